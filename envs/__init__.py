@@ -1,0 +1,1 @@
+"""The games and their adapters. Knows no particular agent and never imports torch."""

@@ -1,0 +1,62 @@
+"""Randomness. There is no generator to share: every draw is a function of a key and a number."""
+
+import hashlib
+import secrets
+
+import numpy as np
+
+from quatorze.envs.arrays import Cards, Ints
+from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.errors import whole_number
+from quatorze.envs.primitives import below, mix, shift_left, shift_right, times
+
+MAX_SEED = 2**128 - 1
+
+_EACH_BYTE = 0x0101010101010101
+_NTH_BIT = np.array(
+    [([place for place in range(8) if byte >> place & 1] + [0] * 8)[:8] for byte in range(256)],
+    np.int8,
+)
+
+
+def check_seed(seed: object) -> int:
+    """The seed as an int; a fresh one from the system for None."""
+    return secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+
+
+def key_for(seed: int, *purpose: object) -> int:
+    """The key of one use of a seed. The hash is one-way: no key gives away another."""
+    digest = hashlib.blake2b(repr((seed, *purpose)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def lane_keys(key: int, lanes: int) -> Ints:
+    """A key for each lane, the same however many lanes there are."""
+    return np.frombuffer(hashlib.shake_128(repr(key).encode()).digest(8 * lanes), "<i8")
+
+
+@kernel
+def shuffle(cards: Cards, first: int, end: int, key: int) -> None:
+    """Fisher-Yates on cards[first:end]. A word serves four draws, with a bias below 2**-37."""
+    word = 0
+    for done in range(end - first - 1):
+        if done & 3 == 0:
+            word = mix(key, done)
+        left = end - first - done
+        here = np.uint64(first + done)
+        there = np.uint64(first + done + below(word, left))
+        word = times(word, left)
+        cards[here], cards[there] = cards[there], cards[here]
+
+
+@inline_kernel
+def nth_bit(word: int, n: int) -> int:
+    """The place of set bit number `n`, found without a branch from running counts by byte."""
+    even, odd = word & 0x5555555555555555, word >> 1 & 0x5555555555555555
+    counts = even ^ odd | shift_left(even & odd, 1)  # a sum could overflow, which is undefined
+    counts = (counts & 0x3333333333333333) + (counts >> 2 & 0x3333333333333333)
+    running = times((counts + (counts >> 4)) & 0x0F0F0F0F0F0F0F0F, _EACH_BYTE)
+    passed = ((n * _EACH_BYTE | 0x4040404040404040) - running) >> 6 & _EACH_BYTE
+    place = shift_right(times(passed, _EACH_BYTE), 56) * 8
+    earlier = shift_right(times(running, 256), place) & 7
+    return place + int(_NTH_BIT[shift_right(word, place) & 255, (n - earlier) & 7])

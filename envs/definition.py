@@ -1,0 +1,176 @@
+"""All that the shared code knows of one game."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Annotated, Any, Protocol
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from quatorze.envs import loops, room_loops
+from quatorze.envs.arrays import Of, Record, Records
+from quatorze.envs.base import MAX_SEATS, NOBODY, Rules, copy_states
+from quatorze.envs.compiler import specialise
+from quatorze.envs.errors import IllegalMove, InputError, WrongType, whole_number
+from quatorze.envs.games import definition
+from quatorze.envs.layout import Field, Layout
+from quatorze.envs.view import View
+
+
+class Notation(Protocol):
+    """A game's moves as text. A move is one action or a few, the same in every position."""
+
+    ACTION_NAMES: tuple[str, ...]
+    CHANCE_COMES_FIRST: bool  # a record writes chance in mid-game before the move that needs it
+
+    def parse(self, move: str) -> tuple[int, ...]: ...
+    def spell(self, actions: Sequence[int]) -> str: ...
+    def is_whole(self, actions: Sequence[int]) -> bool: ...
+    def spell_chance(self, state: Record) -> str: ...
+    def stack(self, state: Record, line: str) -> None: ...
+
+
+class Referee(Protocol):
+    """A game's whole moves, as the kernels' actions allow them."""
+
+    def legal_moves(self, states: Records, loops: Any) -> list[str]: ...
+    def refusal(self, state: Record, actions: Sequence[int]) -> str: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Definition:
+    name: str
+    title: str
+    rules: type[Rules]
+    kernels: ModuleType
+    notation: Notation
+    referee: Referee
+    view: type[View]
+    observation: Layout
+    hidden: Layout
+    encoding_version: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return definition, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<{self.title}, encoding v{self.encoding_version}>"
+
+    def specialise(self, module: ModuleType, **names: object) -> Any:
+        """This game's copy of a module of kernels that is written for any game."""
+        return specialise(
+            module.__name__,
+            game=self.kernels,
+            State=Annotated[Record, Of(self.kernels.STATE)],
+            States=Annotated[Records, Of(self.kernels.STATE, 1)],
+            **names,
+        )
+
+    @cached_property
+    def loops(self) -> Any:
+        return self.specialise(loops)
+
+    @cached_property
+    def room_loops(self) -> Any:
+        return self.specialise(room_loops, loops=self.loops)
+
+    def new_states(self, rules: Rules, number: int = 1) -> Records:
+        """States with these options, not yet dealt."""
+        one = np.zeros(1, self.kernels.STATE)
+        one["players"] = rules.seats
+        rules.write(one[0])
+        return np.tile(one.view(np.uint8), number).view(self.kernels.STATE)
+
+    @property
+    def num_actions(self) -> int:
+        return self.kernels.ACTIONS
+
+    @cached_property
+    def state(self) -> Layout:
+        """The layout of `env.state()`."""
+        whose = Field("seat", (MAX_SEATS,), 1, "the seat to move, from which all this is seen")
+        return Layout(*self.observation.fields.values(), *self.hidden.fields.values(), whose)
+
+    def observation_space(self) -> spaces.Box:
+        return spaces.Box(0, self.observation.high, dtype=np.uint8)
+
+    def action_space(self) -> spaces.Discrete[np.int64]:
+        return spaces.Discrete(self.num_actions)
+
+    def look(self, states: Records, seat: int) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """The seat's observation and mask."""
+        observation = np.empty(self.observation.size, np.uint8)
+        mask = np.empty(self.num_actions, np.int8)
+        self.loops.look(states, seat, observation, mask)
+        return observation, mask
+
+    @staticmethod
+    def is_legal(states: Records, action: int) -> bool:
+        return bool(int(states[0]["legal"][action >> 6]) >> (action & 63) & 1)
+
+    def after(self, states: Records, actions: Sequence[int]) -> Records:
+        """A new state in which this whole move has been made, or IllegalMove."""
+        after, act = copy_states(states), self.loops.act.native
+        if any(act(after, action) == loops.ILLEGAL for action in actions):
+            over = states[0]["to_move"] == NOBODY
+            why = "the game is over" if over else self.referee.refusal(states[0], actions)
+            raise IllegalMove(f"{self.notation.spell(actions)!r} is not legal: {why}")
+        return after
+
+    def redacted(self, states: Records, seat: int) -> Records:
+        """A copy of one state without all that the seat cannot know."""
+        states = copy_states(states)
+        self.loops.forget(states, seat)
+        return states
+
+    def scores(self, states: Records) -> list[int]:
+        return [self.loops.score(states, seat) for seat in range(states[0]["players"])]
+
+    def check_action(self, action: object) -> int:
+        if isinstance(action, np.ndarray) and action.shape in ((), (1,)):
+            action = action.item()
+        return whole_number("an action", action, 0, self.num_actions - 1)
+
+    def check_actions(self, actions: object, lanes: int) -> NDArray[np.int64]:
+        """One action a lane, as the kernels take them. They check the range."""
+        array = np.asarray(actions)
+        if array.dtype.kind not in "iu":
+            raise WrongType(f"actions must be whole numbers, not {array.dtype}")
+        if array.shape != (lanes,):
+            raise InputError(f"expected {lanes} actions, one a lane, not shape {array.shape}")
+        return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)
+
+    def check_batch(self, states: Records, actions: NDArray[np.int64], legal: bool) -> None:
+        """Refuse an action that is out of range or, if asked, one that is not legal."""
+        lane = self.loops.first_refused(states, actions, legal)
+        if lane >= 0:
+            action = whole_number(
+                f"the action of lane {lane}", actions[lane], 0, self.num_actions - 1
+            )
+            raise IllegalMove(f"lane {lane}: {self.outside_mask(action)}")
+
+    def outside_mask(self, action: int) -> str:
+        return f"action {action} ({self.action_name(action)}) is outside the mask"
+
+    def action_name(self, action: int) -> str:
+        """One action in words."""
+        return self.notation.ACTION_NAMES[self.check_action(action)]
+
+    def to_actions(self, move: str) -> list[int]:
+        """The actions that make a whole move, in order."""
+        return list(self.notation.parse(move))
+
+    def to_move(self, actions: Sequence[int]) -> str:
+        """The whole move that these actions make."""
+        actions = [self.check_action(action) for action in actions]
+        if actions and self.notation.is_whole(actions):
+            try:
+                move = self.notation.spell(actions)
+                if sorted(self.notation.parse(move)) == sorted(actions):
+                    return move
+            except (InputError, IndexError):
+                pass
+        raise InputError(f"these actions are not one whole move: {actions}")

@@ -1,0 +1,133 @@
+"""The Gymnasium environment and its vector form: one seat, against opponents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from quatorze.envs.chance import check_seed
+from quatorze.envs.game import Game
+from quatorze.envs.one_seat import OneSeat, Outcome
+from quatorze.envs.settings import RENDER_MODES, Settings, check_render_mode
+
+Observation = NDArray[np.uint8]
+Info = dict[str, Any]
+
+
+class OneSeatEnv(gymnasium.Env[Observation, np.int64]):
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 1}  # noqa: RUF012
+
+    def __init__(
+        self,
+        settings: Settings,
+        opponents: Sequence[Any],
+        seat: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self.render_mode = check_render_mode(render_mode)
+        self.definition, self.rules = settings.definition, settings.rules
+        self.observation_space = self.definition.observation_space()
+        self.action_space = self.definition.action_space()
+        self._one = OneSeat(settings, 1, opponents, seat, transcribe=True)
+        self._live = False
+        self.seat = seat or 0
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        seed = None if seed is None else check_seed(seed)
+        super().reset(seed=seed)
+        self._live = False
+        outcome = self._one.reset(seed, options)
+        self._live = True
+        self.seat = int(self._one.seats[0])
+        return outcome.observations[0], self._info(outcome)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        if not self._live:
+            raise gymnasium.error.ResetNeeded("there is no game under way: call reset() first")
+        outcome, ended = self._one.step([self.definition.check_action(action)])
+        self._live = not ended
+        reward, truncated = outcome.rewards.item(), outcome.truncated.item()
+        terminated = outcome.terminated.item()
+        return outcome.observations[0], reward, terminated, truncated, self._info(outcome)
+
+    def _info(self, outcome: Outcome) -> Info:
+        return {
+            "action_mask": outcome.masks[0].copy(),
+            "illegal_action": outcome.illegal.item(),
+            "seat": self.seat,
+        }
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._one.masks()[0].astype(np.bool_)
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game, as of the last whole move."""
+        self._one.masks()
+        return self._one.room.game(0).copy()
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else str(self.game.view(self.seat))
+
+
+class OneSeatVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
+    """A game that ends restarts in the same step; its last observation is in `final_obs`."""
+
+    metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+
+    def __init__(
+        self, settings: Settings, num_envs: int, opponents: Sequence[Any], seat: int | None = None
+    ) -> None:
+        self._one = OneSeat(settings, num_envs, opponents, seat)
+        self.definition, self.rules = settings.definition, settings.rules
+        self.num_envs = self._one.lanes
+        self.single_observation_space = self.definition.observation_space()
+        self.single_action_space = self.definition.action_space()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        seed = None if seed is None else check_seed(seed)
+        super().reset(seed=seed)
+        outcome = self._one.reset(seed, options)
+        return outcome.observations, self._info(outcome)
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
+        seats = self._one.seats
+        outcome, ended, last = self._one.step_and_restart(actions)
+        info = self._info(outcome)
+        if len(ended):
+            over = outcome.terminated | outcome.truncated
+            final = np.full(self.num_envs, None, object)
+            final[ended] = np.fromiter(last, object, len(ended))
+            final_info = self._flagged(
+                {"illegal_action": outcome.illegal.copy(), "seat": seats}, over
+            )
+            info |= self._flagged({"final_obs": final, "final_info": final_info}, over)
+        return outcome.observations, outcome.rewards, outcome.terminated, outcome.truncated, info
+
+    def _info(self, outcome: Outcome) -> Info:
+        info = {
+            "action_mask": outcome.masks.copy(),
+            "illegal_action": outcome.illegal,
+            "seat": self._one.seats,
+        }
+        return self._flagged(info, np.ones(self.num_envs, np.bool_))
+
+    @staticmethod
+    def _flagged(info: Info, lanes: NDArray[np.bool_]) -> Info:
+        """Gymnasium pairs each key with one that flags the lanes where it holds."""
+        return info | {f"_{key}": lanes.copy() for key in info}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._one.masks().astype(np.bool_)

@@ -1,0 +1,1 @@
+"""Le 14, for two to four players."""

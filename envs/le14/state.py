@@ -1,0 +1,63 @@
+"""The state of a game of Le 14, and the numbers of its actions.
+
+A card is its rank, 1 to 13. Any heap of cards is a word with four bits for the count of each
+rank, the aces lowest, so heaps add and subtract as integers.
+"""
+
+from typing import Annotated
+
+from quatorze.envs.arrays import Of, Record
+from quatorze.envs.base import MAX_SEATS, state_dtype
+
+RANKS = "A23456789TJQK"
+COPIES = 8
+CARDS = 104
+PACKETS = (5, 4, 3, 2)
+DEALT = 14
+COMBINATIONS = 127
+PAIRS = 42
+
+# Actions. The draws stand where they do so that each list of combinations fills two words.
+MELD = 0  # + combination
+DRAW_STOCK = 127
+PICK = 128  # + combination: the one, or the next of the two, that a swap is made in
+DRAW_DISCARD = 255
+TAKE_PAIR = 256  # + pair: one for two
+DISCARD = 297  # + rank
+GIVE_PAIR = 311  # + pair: two for one
+TRADE = 353  # + pair
+ACTIONS = 395
+
+PHASES = ("draw", "lay_out", "play", "take_pair", "give_pair", "trade_from", "trade_to")
+DRAW, LAY_OUT, PLAY, TAKING, GIVING, TRADING_FROM, TRADING_TO = range(7)
+
+STATE = state_dtype(
+    7,
+    ("hand", "i8", (MAX_SEATS,)),
+    ("known", "i8", (MAX_SEATS,)),  # the part of each hand that all have seen taken
+    ("restocked", "i8", (MAX_SEATS,)),  # the last reshuffle, less what this seat drew from it
+    ("pile_heap", "i8"),
+    ("laid", "i8", (2,)),  # a bit for each combination on the table
+    ("table_pairs", "i8"),  # a bit for each pair that some combination holds,
+    ("table_sums", "i8"),  # whose sum some combination holds,
+    ("tradable", "i8"),  # and for which two different combinations do
+    ("turns", "i4"),
+    ("max_turns", "i4"),
+    ("size", "i1", (MAX_SEATS,)),
+    ("packets_left", "i1", (MAX_SEATS,)),
+    ("phase", "i1"),
+    ("turn_begun", "i1"),  # the seat to move has drawn or melded
+    ("swaps", "i1"),
+    ("pair", "i1"),  # of the swap being built
+    ("source", "i1"),  # the combination that a trade takes its pair from
+    ("stock_size", "i1"),  # the stock is the end of `pack`
+    ("pile_size", "i1"),
+    ("stacked", "i1"),  # a record has already put the next reshuffle into `pack`
+    ("first", "i1"),
+    ("must_discard", "i1"),
+    ("max_swaps", "i1"),
+    ("table", "i1", (COMBINATIONS,)),
+    ("pile", "i1", (CARDS - 2 * DEALT,)),
+    ("pack", "i1", (CARDS,)),
+)
+State = Annotated[Record, Of(STATE)]

@@ -1,0 +1,72 @@
+"""A seat's view of Le 14, by the game's own names. Groups of cards run high to low."""
+
+from quatorze.envs.arrays import Records
+from quatorze.envs.definition import Definition
+from quatorze.envs.le14 import narration
+from quatorze.envs.le14.drawing import draw_text
+from quatorze.envs.le14.notation import COMBINATION_NAMES, names_of
+from quatorze.envs.le14.state import PHASES, RANKS
+from quatorze.envs.view import View
+
+
+class Le14View(View):
+    @staticmethod
+    def narrate(
+        definition: Definition, before: Records | None, move: str, after: Records, seat: int
+    ) -> list[str]:
+        return narration.narrate(None if before is None else before[0], move, after[0], seat)
+
+    def __str__(self) -> str:
+        return draw_text(self)
+
+    @property
+    def hand(self) -> tuple[str, ...]:
+        return names_of(self._state["hand"][self.seat])
+
+    @property
+    def phase(self) -> str | None:
+        """One of "draw", "lay_out" and "play"; None when the seat is not on turn."""
+        return PHASES[self._state["phase"]] if self.on_turn else None
+
+    @property
+    def table(self) -> tuple[tuple[str, ...], ...]:
+        """The combinations on the table, each as often as it is there."""
+        counts = zip(COMBINATION_NAMES, self._state["table"].tolist(), strict=True)
+        return tuple(tuple(name.split()) for name, times in counts for _ in range(times))
+
+    @property
+    def pile(self) -> tuple[str, ...]:
+        """The discard pile, with its top card last."""
+        return tuple(RANKS[rank - 1] for rank in self._state["pile"][: self._state["pile_size"]])
+
+    @property
+    def stock_size(self) -> int:
+        return int(self._state["stock_size"])
+
+    @property
+    def restocked(self) -> tuple[str, ...]:
+        """The cards of the last reshuffle, less those that this seat has drawn since."""
+        return names_of(self._state["restocked"][self.seat])
+
+    @property
+    def hand_sizes(self) -> tuple[int, ...]:
+        return tuple(self._state["size"][: self.rules.seats].tolist())
+
+    @property
+    def packets_left(self) -> tuple[int, ...]:
+        return tuple(self._state["packets_left"][: self.rules.seats].tolist())
+
+    @property
+    def known(self) -> tuple[tuple[str, ...], ...]:
+        """By seat: the cards seen taken that the hand must still hold."""
+        return tuple(map(names_of, self._state["known"][: self.rules.seats]))
+
+    @property
+    def turns(self) -> int:
+        """Turns finished, over all players."""
+        return int(self._state["turns"])
+
+    @property
+    def swaps_left(self) -> int:
+        """In the turn under way."""
+        return int(self._state["max_swaps"] - self._state["swaps"])

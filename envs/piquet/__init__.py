@@ -1,0 +1,1 @@
+"""Piquet: the classic 36-card game and Rubicon."""

@@ -1,0 +1,107 @@
+"""What a hand can announce and what it scores: ruffs, sequences and sets.
+
+A claim is `size << 7 | tie-break`, so the better of two claims is the larger; 0 is nothing.
+"""
+
+import re
+
+import numpy as np
+
+from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.piquet.state import RUFF, SEQUENCE, SUIT, TEN, State
+from quatorze.envs.primitives import count, highest
+
+CARD_VALUES = (6, 7, 8, 9, 10, 10, 10, 10, 11)
+TIE_BITS = 7
+TIE = (1 << TIE_BITS) - 1
+QUATORZE_POINTS = 14
+
+
+def runs_of(holding: int) -> list[tuple[int, int]]:
+    """The length and top rank of each sequence in one suit's nine bits."""
+    return [(len(run[0]), 8 - run.start()) for run in re.finditer("111+", f"{holding:09b}")]
+
+
+def run_points(length: int) -> int:
+    return length if length < 5 else 10 + length
+
+
+_RUNS = [runs_of(holding) for holding in range(512)]
+_HELD = np.arange(512)[:, None] >> np.arange(9) & 1
+SUIT_VALUE = (_HELD @ CARD_VALUES).astype(np.int16)
+SUIT_POINT = (_HELD.sum(axis=1) << TIE_BITS | SUIT_VALUE).astype(np.int16)
+RUN_POINTS = np.array([sum(run_points(length) for length, _ in runs) for runs in _RUNS], np.int16)
+# A suit holds at most two sequences; these are their claims, the better first.
+RUN_CLAIMS = np.array(
+    [
+        [*sorted((length << TIE_BITS | top + 1 for length, top in runs), reverse=True), 0, 0][:2]
+        for runs in _RUNS
+    ],
+    np.int16,
+)
+
+
+@inline_kernel
+def trios_up(hand: int) -> int:
+    """A bit for each rank from the ten up of which the hand holds three or four."""
+    c, d, h, s = hand, hand >> 9, hand >> 18, hand >> 27
+    return ((c & d & (h | s) | h & s & (c | d)) & SUIT) >> TEN
+
+
+@inline_kernel
+def quatorzes(hand: int) -> int:
+    """A bit for each rank from the ten up of which the hand holds all four."""
+    return (hand & hand >> 9 & hand >> 18 & hand >> 27 & SUIT) >> TEN
+
+
+@inline_kernel
+def claim_of(hand: int, part: int, rubicon: int) -> int:
+    """The best that the hand can announce in this part."""
+    best = 0
+    if part == RUFF:
+        for suit in range(4):
+            holding = hand >> 9 * suit & SUIT
+            claim = int(SUIT_POINT[holding])
+            best = max(best, claim if rubicon else (claim & TIE) << TIE_BITS)
+        return best
+    if part == SEQUENCE:
+        for suit in range(4):
+            best = max(best, int(RUN_CLAIMS[hand >> 9 * suit & SUIT, 0]))
+        return best if rubicon else best & ~TIE
+    fours = quatorzes(hand)
+    ranks = fours if fours else trios_up(hand)
+    return ((4 if fours else 3) << TIE_BITS | highest(ranks) + TEN + 1) if ranks else 0
+
+
+@kernel
+def points_of(state: State, hand: int, part: int, claim: int) -> int:
+    """What the hand scores if its claim wins this part."""
+    total = 0
+    if part == RUFF:
+        if state["rubicon"]:
+            return claim >> TIE_BITS
+        for suit in range(4):
+            total += int(SUIT_VALUE[hand >> 9 * suit & SUIT])
+        return ((claim >> TIE_BITS if state["ruff_by_suit"] else total) + 5) // 10
+    if part == SEQUENCE:
+        for suit in range(4):
+            total += int(RUN_POINTS[hand >> 9 * suit & SUIT])
+        return total
+    fours = count(quatorzes(hand))
+    return QUATORZE_POINTS * fours + int(state["trio_points"]) * (count(trios_up(hand)) - fours)
+
+
+@kernel
+def named_sequences(hand: int) -> int:
+    """The claims of all the hand's sequences, 16 bits each, the best in the lowest."""
+    packed = 0
+    for suit in range(4):
+        for which in range(2):
+            claim = int(RUN_CLAIMS[hand >> 9 * suit & SUIT, which])
+            if claim:
+                place = 0
+                while packed >> place & 0xFFFF > claim:
+                    place += 16
+                better = packed & (1 << place) - 1
+                packed = better | (claim | packed >> place << 16) << place
+    return packed

@@ -1,0 +1,100 @@
+"""The state of a game of Piquet, and the numbers of its cards and actions.
+
+A card is 9 * suit + rank, with suits C D H S and ranks from the six up. A set of cards is a word
+with one bit for each.
+"""
+
+from typing import Annotated
+
+from quatorze.envs.arrays import Of, Record
+from quatorze.envs.base import state_dtype
+
+RANKS = "6789TJQKA"
+SUITS = "CDHS"
+CARDS = 36
+HAND = 12
+TEN = RANKS.index("T")
+ACE = RANKS.index("A")
+NO_CARD = -1
+
+SUIT = 0b111111111
+SIXES = sum(1 << 9 * suit for suit in range(4))
+PACK = SUIT * SIXES
+COURTS = 0b011100000 * SIXES
+TENS_UP = 0b111110000 * SIXES
+
+# Actions
+PLAY = 0  # + card
+DISCARD = 36  # + card
+DONE = 72
+BLANK = 72  # + the number to exchange, 1 to 8
+DECLARE = 81
+PASS = 82
+ACTIONS = 83
+
+# The steps of a deal. Each part takes three: elder speaks, younger speaks, it is scored.
+ELDER_BLANK, YOUNGER_BLANK, FIRST_EXCHANGE, SECOND_EXCHANGE, DECLARATIONS = range(5)
+RUFF, SEQUENCE, SET = range(3)
+TRICKS = DECLARATIONS + 9
+
+# What the seat to move is asked
+QUESTIONS = ("blank", "answer", "exchange", "ruff", "sequence", "set", "claim", "lead", "follow")
+ASK_BLANK, ASK_ANSWER, ASK_EXCHANGE, ASK_PART = range(4)
+ASK_CLAIM, ASK_LEAD, ASK_FOLLOW = range(6, 9)
+
+# Places in a row of `said`: what one seat has made public in this deal
+HAS_BLANK = 0
+EXCHANGED = 1
+SIZE = 2  # + part
+TIE_BREAK = 5  # + part
+BLANK_POINTS = 8
+PART_POINTS = 9  # + part
+BONUS_POINTS = 12
+NAMED_SEQUENCES = 13  # four of (length, top rank + 1), best first
+NAMED_SETS = 21  # + rank - TEN
+VOID = 26  # + suit
+TRICKS_WON = 30
+SAID = 31
+VEILED = 2  # the row that stands for younger's until elder's first lead in Rubicon
+
+GOOD, EQUAL, NOT_GOOD = 1, 2, 3
+
+STATE = state_dtype(
+    2,
+    ("hand", "i8", (2,)),
+    ("played", "i8", (2,)),
+    ("discards", "i8", (2,)),
+    ("staged", "i8"),  # picked for an exchange that is not yet done
+    ("shown", "i8", (2,)),  # a blank, as it was dealt, once the other has seen it
+    ("dealt", "i8", (2,)),
+    ("glimpsed", "i8"),  # Rubicon: what elder saw of the talon and left
+    ("glimpsed_taken", "i8"),  # and those of them that younger then took
+    ("banked", "i4", (2,)),  # points of the finished deals
+    ("points", "i2", (2,)),  # points of this deal
+    ("target", "i2"),
+    ("capot_points", "i2"),
+    ("said", "i1", (3, 32)),
+    ("verdict", "i1", (3,)),  # younger's answer to elder's announcement, by part
+    ("answered", "i1", (2,)),  # the step after each seat's last `declare` or `pass`
+    ("step", "i1"),
+    ("question", "i1"),
+    ("elder", "i1"),
+    ("leader", "i1"),
+    ("led", "i1"),
+    ("promised", "i1"),  # the number that elder gave with his blank
+    ("least", "i1"),  # limits of the exchange under way
+    ("most", "i1"),
+    ("top", "i1"),  # the place in `pack` of the talon's top card
+    ("bonus_open", "i1"),  # no pique or repique has been earned in this deal
+    ("veiled", "i1"),
+    ("rubicon", "i1"),
+    ("manual", "i1"),
+    ("first_elder", "i1"),
+    ("deals", "i1"),
+    ("partie", "i1"),
+    ("ruff_by_suit", "i1"),
+    ("trio_points", "i1"),
+    ("last_trick_extra", "i1"),
+    ("pack", "i1", (CARDS,)),
+)
+State = Annotated[Record, Of(STATE)]

@@ -1,0 +1,103 @@
+"""A seat's view of Piquet, by the game's own names. Tuples of two are by seat."""
+
+from quatorze.envs.arrays import Records
+from quatorze.envs.definition import Definition
+from quatorze.envs.piquet import narration
+from quatorze.envs.piquet.announcements import Announcements, announcements
+from quatorze.envs.piquet.drawing import draw_text
+from quatorze.envs.piquet.notation import CARD_NAMES, names_of, pack_of
+from quatorze.envs.piquet.state import NO_CARD, QUESTIONS
+from quatorze.envs.view import View
+
+
+class PiquetView(View):
+    @staticmethod
+    def narrate(
+        definition: Definition, before: Records | None, move: str, after: Records, seat: int
+    ) -> list[str]:
+        mover = seat if before is None else int(before[0]["to_move"])
+        earlier = None if before is None else definition.redacted(before, seat)[0]
+        return narration.narrate(earlier, mover, move, definition.redacted(after, seat)[0], seat)
+
+    def __str__(self) -> str:
+        return draw_text(self)
+
+    @property
+    def hand(self) -> tuple[str, ...]:
+        return names_of(self._state["hand"][self.seat])
+
+    @property
+    def discards(self) -> tuple[str, ...]:
+        """This seat's own discards."""
+        return names_of(self._state["discards"][self.seat])
+
+    @property
+    def phase(self) -> str | None:
+        """What the seat is asked, one of QUESTIONS; None when it is not on turn."""
+        return QUESTIONS[self._state["question"]] if self.on_turn else None
+
+    @property
+    def exchange_limits(self) -> tuple[int, int] | None:
+        """The fewest and the most cards that the seat may exchange, when it is to."""
+        limits = int(self._state["least"]), int(self._state["most"])
+        return limits if self.phase == "exchange" else None
+
+    @property
+    def elder(self) -> int:
+        return int(self._state["elder"])
+
+    @property
+    def deal(self) -> int:
+        """The number of this deal, from 1."""
+        return int(self._state["shuffles"])
+
+    @property
+    def points(self) -> tuple[int, ...]:
+        """This deal's points."""
+        return tuple(self._state["points"].tolist())
+
+    @property
+    def announcements(self) -> tuple[Announcements, ...]:
+        return tuple(announcements(self._state, seat) for seat in (0, 1))
+
+    @property
+    def verdicts(self) -> tuple[str | None, ...]:
+        """How elder's ruff, sequence and set stood: "good", "equal", "not good", or None."""
+        return tuple(narration.VERDICTS[verdict] for verdict in self._state["verdict"])
+
+    @property
+    def promised(self) -> int:
+        """The number that elder gave with his blank, or 0."""
+        return int(self._state["promised"])
+
+    @property
+    def shown(self) -> tuple[tuple[str, ...], ...]:
+        """The blanks that were shown, as they were dealt."""
+        return tuple(map(names_of, self._state["shown"]))
+
+    @property
+    def talon_size(self) -> int:
+        return len(pack_of(self._state)) - int(self._state["top"])
+
+    @property
+    def talon_seen(self) -> tuple[str, ...]:
+        """Rubicon, for elder: the cards that he saw and that are still in the talon."""
+        return names_of(self._state["glimpsed"] & ~self._state["glimpsed_taken"])
+
+    @property
+    def talon_taken(self) -> tuple[str, ...]:
+        """Rubicon, for elder: the cards that he saw and that younger took."""
+        return names_of(self._state["glimpsed_taken"])
+
+    @property
+    def played(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(map(names_of, self._state["played"]))
+
+    @property
+    def led(self) -> str | None:
+        """The card led to the trick under way."""
+        return None if self._state["led"] == NO_CARD else CARD_NAMES[self._state["led"]]
+
+    @property
+    def tricks(self) -> tuple[int, ...]:
+        return tuple(said.tricks for said in self.announcements)

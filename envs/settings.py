@@ -1,0 +1,55 @@
+"""The arguments that all the environments share."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from quatorze.envs.arrays import Records
+from quatorze.envs.base import copy_states
+from quatorze.envs.errors import InputError, WrongType, one_of, quoted
+from quatorze.envs.game import Game
+from quatorze.envs.games import definition
+from quatorze.envs.records import from_record
+
+RENDER_MODES = ["ansi"]
+
+
+class Settings:
+    def __init__(self, game: str, reward: str, on_illegal: str, rules: Mapping[str, Any]) -> None:
+        self.definition = definition(game)
+        self.rules = self.definition.rules.parse(rules)
+        self.by_margin = one_of("reward", reward, ("win", "margin")) == "margin"
+        self.raises = one_of("on_illegal", on_illegal, ("lose", "raise")) == "raise"
+        self._warned = False
+
+    def warn_of_forfeit(self) -> None:
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                "an action outside the mask lost the game. Use the mask, or on_illegal='raise' "
+                "to stop at such actions. This environment will not warn again.",
+                stacklevel=3,
+            )
+
+    def recorded_game(self, options: object, key: int) -> Game | None:
+        """The game that `reset(options={"record": ...})` asks for, played by the record's rules."""
+        if options is not None and not isinstance(options, Mapping):
+            raise WrongType(f"options must be a dict, not {quoted(options)}")
+        if not options or options.get("record") is None:
+            return None
+        game = from_record(options["record"], seed=key % 2**64)
+        if game.definition is not self.definition or game.num_players != self.rules.seats:
+            raise InputError(
+                f"the record is of {game.name} for {game.num_players} players, and this "
+                f"environment is {self.definition.name} for {self.rules.seats}"
+            )
+        return game
+
+
+def check_render_mode(render_mode: str | None) -> str | None:
+    return None if render_mode is None else one_of("render_mode", render_mode, RENDER_MODES)
+
+
+def states_of(game: Game) -> Records:
+    """A copy of the game's state, to play on."""
+    return copy_states(game._states)
