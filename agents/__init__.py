@@ -1,0 +1,1 @@
+"""Agents: the protocol, the built-ins, networks, and the duplicate match."""

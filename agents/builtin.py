@@ -1,0 +1,117 @@
+"""The built-in agents: compiled policies with named parameters, found by name and game."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quatorze.agents.protocol import build_move
+from quatorze.envs.base import Rules
+from quatorze.envs.chance import check_seed, key_for
+from quatorze.envs.compiler import Kernel
+from quatorze.envs.definition import Definition
+from quatorze.envs.errors import InputError, real_number, unknown, whole_number
+from quatorze.envs.games import GAMES
+from quatorze.envs.policy import Policy
+from quatorze.envs.view import View
+
+
+class Parameter(NamedTuple):
+    default: float  # an int for a count
+    least: float
+    most: float
+    meaning: str
+
+    def checked(self, name: str, value: object) -> float:
+        if isinstance(self.default, int):
+            return whole_number(name, value, int(self.least), int(self.most))
+        return real_number(name, value, self.least, self.most)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A policy kernel, and its parameters in the order in which it reads them."""
+
+    kernel: Kernel[[Any, Any], int]
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    slow: bool = False
+
+    def policy(self, given: Mapping[str, object]) -> Policy:
+        for name in given:
+            if name not in self.parameters:
+                raise unknown("parameter", name, self.parameters)
+        values = [
+            parameter.checked(name, given.get(name, parameter.default))
+            for name, parameter in self.parameters.items()
+        ]
+        return Policy(self.kernel, tuple(values), self.slow)
+
+
+@cache
+def roster(game: str) -> Mapping[str, Recipe]:
+    return import_module(f"quatorze.agents.{game}.roster").ROSTER
+
+
+def built_in_names() -> list[str]:
+    return list({name: None for game in GAMES for name in roster(game)})
+
+
+class BuiltIn:
+    """A built-in agent. It plays whichever game it is shown, if that game has one of its name."""
+
+    def __init__(self, name: str, seed: int | None = None, **parameters: object) -> None:
+        self.name = self.label = name
+        self.parameters = parameters
+        self.new_game(seed)
+        errors: list[InputError] = []
+        for game in self._games():
+            try:
+                self._policy(game)
+                return
+            except InputError as error:
+                errors.append(error)
+        if not errors:
+            raise unknown("agent", name, built_in_names())
+        # A value out of range says more than another game's not knowing the parameter.
+        raise min(errors, key=lambda error: "unknown" in str(error))
+
+    def _games(self) -> list[str]:
+        return [game for game in GAMES if self.name in roster(game)]
+
+    def _policy(self, game: str) -> Policy:
+        if self.name not in roster(game):
+            raise InputError(f"{self.name} plays {' and '.join(self._games())}, not {game}")
+        try:
+            return roster(game)[self.name].policy(self.parameters)
+        except InputError as error:
+            raise type(error)(f"{self.name} in {game}: {error}") from None
+
+    def new_game(self, seed: int | None) -> None:
+        self._luck = key_for(check_seed(seed), "agent")
+        self._minds: dict[str, Any] = {}
+
+    def check(self, definition: Definition, rules: Rules) -> None:
+        self._policy(definition.name)
+
+    def compiled(self, definition: Definition) -> Policy | None:
+        """None for a subclass with a `choose` of its own, which must then be asked."""
+        return self._policy(definition.name) if type(self).choose is BuiltIn.choose else None
+
+    def choose(self, view: View) -> str:
+        if view.name not in self._minds:
+            mind = self._policy(view.name).mind()
+            mind["luck"] = self._luck
+            self._minds[view.name] = np.array([mind])
+        minds = self._minds[view.name]
+        return build_move(view, lambda states: view.definition.loops.decide(states, minds))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for game, minds in self._minds.items():  # addresses differ between processes
+            minds["policy"] = self._policy(game).kernel.address
+
+    def __repr__(self) -> str:
+        return f"<the agent {self.label}>"

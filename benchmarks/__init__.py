@@ -1,0 +1,1 @@
+"""Comparing agents, and measuring speed."""

@@ -1,0 +1,33 @@
+"""The command line. Commands import what they need as they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from quatorze.cli import compare, demo, learn, replay
+from quatorze.envs.errors import InputError
+
+app = typer.Typer(
+    help="Piquet and Le 14 for reinforcement learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    learn.train,
+    compare.match,
+    compare.tournament,
+    learn.exploit,
+    replay.replay,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="quatorze")
+    except (InputError, OSError) as error:
+        print(f"quatorze: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,126 @@
+"""`quatorze train` and `quatorze exploit`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import quatorze
+from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, RuleTexts, assignments
+from quatorze.cli.output import print_json, training_bar, with_interval
+from quatorze.envs.errors import InputError
+
+Steps = Annotated[int | None, Option(help="The learner's decisions, in all.")]
+RunSeed = Annotated[int | None, Option(help="The same seed gives the same run.  [default: 0]")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps or auto.  [default: cpu]")]
+ConfigFile = Annotated[Path | None, Option(help="Settings as TOML, such as a run's config.toml.")]
+SettingTexts = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any other setting; may be repeated."),
+]
+Resume = Annotated[bool, Option("--resume", help="Go on from the folder's checkpoint.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run in the folder.")]
+
+
+def _settings(texts: list[str] | None, rule: list[str] | None, **flags: Any) -> dict[str, Any]:
+    from quatorze.training.config import Config
+
+    settings = Config.checked(assignments(texts))
+    flags["rules"] = assignments(rule) or None
+    for name, value in flags.items():
+        if value is not None:
+            if name in settings:
+                raise InputError(f"{name} is given twice: by its own flag and by --set")
+            settings[name] = value
+    if "game" in settings:
+        raise InputError("the game is the command's first argument, not a setting")
+    return settings
+
+
+def train(
+    game: GameName,
+    out: Annotated[Path, Option(help="The run's folder.")],
+    steps: Steps = None,
+    seed: RunSeed = None,
+    opponent: Annotated[
+        str | None, Option(help="One fixed opponent, in place of self-play.")
+    ] = None,
+    mix: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WHO=SHARE", help="self, pool or an agent, with its share; repeat for each."
+        ),
+    ] = None,
+    device: Device = None,
+    config: ConfigFile = None,
+    setting: SettingTexts = None,
+    rule: RuleTexts = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a policy with MaskablePPO, by self-play unless told otherwise."""
+    if opponent and mix:
+        raise InputError("give --opponent or --mix, not both")
+    settings = _settings(
+        setting, rule, steps=steps, seed=seed, opponent=opponent, mix=_shares(mix), device=device
+    )
+    try:
+        with training_bar("training") as show:
+            run = quatorze.train(
+                game,
+                out,
+                config=config,
+                resume=resume,
+                overwrite=overwrite,
+                progress=show,
+                **settings,
+            )
+    except KeyboardInterrupt:
+        print(f"Stopped. To go on: quatorze train {game} --out {out} --resume", file=sys.stderr)
+        raise
+    print(f"Trained for {run.steps:,} steps in {run.seconds:,.0f} s. The last evaluation:")
+    for row in run.evaluations[-len(run.config.evaluate_against) :]:
+        print(f"  {with_interval(row.score, (row.low, row.high))} against {row.opponent}")
+    print(f"The best policy is {run.best}; the folder names it too.")
+
+
+def _shares(texts: list[str] | None) -> dict[str, float] | None:
+    shares = {}
+    for text in texts or []:
+        who, _, share = text.rpartition("=")  # the agent's own parameters hold "=" too
+        try:
+            shares[who] = float(share)
+        except ValueError:
+            raise InputError(f"--mix {text!r} should be written as in self=0.5") from None
+    return shares or None
+
+
+def exploit(
+    game: GameName,
+    agent: Annotated[str, Argument(metavar="AGENT", help=AGENT_HELP)],
+    steps: Steps = None,
+    deals: Deals = 5000,
+    seed: Annotated[int, Option(help="Fixes the training and the deals.")] = 0,
+    out: Annotated[Path | None, Option(help="Keep the response's run in this folder.")] = None,
+    device: Device = None,
+    config: ConfigFile = None,
+    setting: SettingTexts = None,
+    rule: RuleTexts = None,
+    resume: Resume = False,
+    as_json: Json = False,
+) -> None:
+    """Train a best response to an agent: a lower bound on its exploitability."""
+    settings = _settings(setting, rule, steps=steps, device=device, seed=seed)
+    with training_bar("training a response") as show:
+        found = quatorze.exploit(
+            game, agent, deals, out=out, config=config, resume=resume, progress=show, **settings
+        )
+    if as_json:
+        print_json(found.to_dict())
+        return
+    bound = with_interval(found.exploitability_lower_bound, found.exploitability_interval)
+    print(f"A response trained for {found.steps:,} steps played {found.games:,} games.")
+    print(f"score against {found.agent}: {with_interval(found.score, found.interval)} (95%)")
+    print(f"gain over an even share: {bound}")
+    print(found.meaning)

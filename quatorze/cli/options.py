@@ -1,0 +1,23 @@
+"""Arguments that several commands take."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from quatorze.envs.games import GAMES
+from quatorze.envs.words import parse_assignments
+
+AGENT_HELP = "A built-in, a saved policy, a run's folder or file.py:Class, then any :name=value."
+
+GameName = Annotated[str, Argument(metavar="GAME", help=" or ".join(GAMES))]
+Deals = Annotated[int, Option(help="Deals, each played once from every seat.")]
+Seed = Annotated[int, Option(help="Fixes the deals and the agents' own randomness.")]
+Workers = Annotated[int, Option(help="Processes. The results do not depend on it.")]
+Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+RuleTexts = Annotated[
+    list[str] | None, Option("--rule", metavar="NAME=VALUE", help="Set a rule; may be repeated.")
+]
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    return parse_assignments(texts or [])

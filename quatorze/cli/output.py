@@ -1,0 +1,95 @@
+"""What commands show. Results go to standard output and progress to standard error."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from quatorze.benchmarks.tournament import TournamentResult
+    from quatorze.training.trainer import Report
+
+
+def with_interval(value: float, interval: Sequence[float] | None, digits: int = 3) -> str:
+    ends = "" if interval is None else " [{:.{n}f}, {:.{n}f}]".format(*interval, n=digits)
+    return f"{value:.{digits}f}{ends}"
+
+
+def print_json(content: object) -> None:
+    print(json.dumps(content))
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text  # so that a name is never read as markup
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    print(title)
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_standings(result: "TournamentResult") -> None:
+    labels = [row.agent for row in result.standings]
+    cells = {(p.agent, p.against): with_interval(p.score, p.interval) for p in result.pairings}
+    print_table(
+        f"{result.game}: {result.deals:,} deals from every seat, with 95% intervals",
+        ["standings", "games", "score"],
+        [(s.agent, f"{s.games:,}", with_interval(s.score, s.interval)) for s in result.standings],
+    )
+    print_table(
+        "Each pairing",
+        ["agent", "against", "score"],
+        [(a, b, cells[a, b]) for place, a in enumerate(labels) for b in labels[place + 1 :]],
+    )
+
+
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    """Gives `update(done, total, note)`. Off a terminal, a note is printed at each tenth.
+
+    Meanwhile whatever an agent prints goes to standard error.
+    """
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=14),
+        TextColumn("{task.percentage:3.0f}%"),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[note]}", markup=False),
+    )
+    bar = Progress(*columns, console=console, disable=not console.is_terminal)
+    task, tenths = bar.add_task(title, total=None, note=""), 0
+
+    def update(done: int, total: int, note: str = "") -> None:
+        nonlocal tenths
+        bar.update(task, completed=done, total=total, note=note)
+        if note and not console.is_terminal and 10 * done // total > tenths:
+            tenths = 10 * done // total
+            print(f"{title}: {min(done / total, 1):4.0%}  {note}", file=sys.stderr)
+
+    shown: Any = bar if console.is_terminal else contextlib.nullcontext()
+    with contextlib.redirect_stdout(sys.stderr), shown:
+        yield update
+
+
+@contextlib.contextmanager
+def training_bar(title: str) -> Iterator[Callable[["Report"], None]]:
+    with progress_bar(title) as update:
+
+        def show(report: "Report") -> None:
+            note = f"{report.steps_per_second:,.0f} steps/s"
+            if report.latest:
+                note += f", {report.latest.score:.2f} against {report.latest.opponent}"
+            update(report.done, report.total, note)
+
+        yield show

@@ -1,0 +1,109 @@
+"""The Stable-Baselines3 VecEnv: one seat a lane, with the opponents moving inside the batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from quatorze.envs.chance import check_seed
+from quatorze.envs.one_seat import OneSeat, Outcome
+
+
+class LanesVecEnv(VecEnv):
+    """SB3's questions to single environments, answered by one object for all its lanes."""
+
+    render_mode = None
+
+    def __init__(self, num_envs: int, high: NDArray[np.uint8], num_actions: int) -> None:
+        observation_space = spaces.Box(0, high, dtype=np.uint8)
+        super().__init__(num_envs, observation_space, spaces.Discrete(num_actions))
+        self._actions: Any = None
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = actions
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if indices is not None:
+            raise NotImplementedError("the lanes are one object: set an attribute for all of them")
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name != "action_masks":
+            raise AttributeError(f"a lane's only method is action_masks, not {method_name}")
+        masks = self.action_masks()
+        return list(masks if indices is None else masks[list(self._get_indices(indices))])
+
+    def env_is_wrapped(
+        self,
+        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
+        indices: VecEnvIndices = None,
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+class OneSeatVecEnv(LanesVecEnv):
+    def __init__(self, one: OneSeat, seed: int | None = None) -> None:
+        self._one = one
+        self.definition, self.rules = one.definition, one.settings.rules
+        super().__init__(one.lanes, self.definition.observation.high, self.definition.num_actions)
+        self.seed(seed)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Takes effect at the next reset. Each lane has its own stream from the one seed."""
+        self._next_seed: int | None = check_seed(seed)
+        return [self._next_seed] * self.num_envs
+
+    def reset(self) -> NDArray[np.uint8]:
+        outcome = self._one.reset(self._next_seed, self._options[0] or None)
+        self._next_seed = None
+        self._reset_options()
+        self.reset_infos = self._infos(outcome)
+        return outcome.observations
+
+    def step_wait(self) -> VecEnvStepReturn:
+        seats = self._one.seats
+        outcome, ended, last = self._one.step_and_restart(self._actions)
+        infos = self._infos(outcome, seats)
+        for lane, observation in zip(ended.tolist(), last, strict=True):
+            infos[lane]["terminal_observation"] = observation
+        dones = outcome.terminated | outcome.truncated
+        return outcome.observations, outcome.rewards.astype(np.float32), dones, infos
+
+    def _infos(
+        self, outcome: Outcome, seats: NDArray[np.int64] | None = None
+    ) -> list[dict[str, Any]]:
+        seats = self._one.seats if seats is None else seats
+        columns = (
+            outcome.masks.copy(),
+            outcome.illegal.tolist(),
+            seats.tolist(),
+            outcome.truncated.tolist(),
+        )
+        return [
+            {
+                "action_mask": mask,
+                "illegal_action": illegal,
+                "seat": seat,
+                "TimeLimit.truncated": cut,
+            }
+            for mask, illegal, seat, cut in zip(*columns, strict=True)
+        ]
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._one.masks().astype(np.bool_)
