@@ -1,7 +1,7 @@
 """The PettingZoo environment."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -10,10 +10,11 @@ from pettingzoo import AECEnv
 
 from quatorze.envs.base import NOBODY, copy_states, states_from_bytes
 from quatorze.envs.chance import check_seed, key_for
-from quatorze.envs.errors import IllegalMove, unknown, whole_number
+from quatorze.envs.errors import IllegalMove, unknown
 from quatorze.envs.game import Game, Transcript
 from quatorze.envs.loops import ILLEGAL
-from quatorze.envs.settings import RENDER_MODES, Settings, check_render_mode, states_of
+from quatorze.envs.screen import RENDER_MODES, Screen
+from quatorze.envs.settings import Settings, states_of
 
 Observation = dict[str, NDArray[Any]]
 
@@ -21,7 +22,7 @@ Observation = dict[str, NDArray[Any]]
 class CardGameEnv(AECEnv):  # type: ignore[misc]
     """Every seat of one game. It makes its own checks, which cost far less than wrappers."""
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": RENDER_MODES, "is_parallelizable": False}
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 1, "is_parallelizable": False}  # noqa: RUF012
 
     def __init__(
         self,
@@ -30,18 +31,16 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         reward: str = "win",
         on_illegal: str = "lose",
         render_mode: str | None = None,
-        render_seat: int | None = None,
+        render_seat: int | str | None = None,
         **rules: Any,
     ) -> None:
         self._settings = Settings(game, reward, on_illegal, rules)
         self.definition = definition = self._settings.definition
         self.rules = self._settings.rules
         name = f"{definition.name}_v{definition.encoding_version}"
-        vars(self)["metadata"] = {**self.metadata, "name": name}
-        self.render_mode = check_render_mode(render_mode)
-        if render_seat is not None:
-            render_seat = whole_number("render_seat", render_seat, 0, self.rules.seats - 1)
-        self.render_seat = render_seat
+        self.metadata = {**self.metadata, "name": name}
+        self._screen = Screen(render_mode, render_seat, self.rules.seats)
+        self.render_mode, self._watched = self._screen.mode, self._screen.follows_play
 
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.seats)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
@@ -72,7 +71,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         return {name: value for name, value in vars(self).items() if name not in ("_act", "_look")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._states = copy_states(self._states)
         self._bind()
 
@@ -107,6 +106,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._live = True
         if to_move == NOBODY:
             self._end(NOBODY)
+        if self._watched:
+            self.render()
 
     def step(self, action: Any) -> None:
         if not self._live:
@@ -126,6 +127,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         else:
             self._settings.warn_of_forfeit()
             self._end(self._seats[self.agent_selection])
+        if self._watched:
+            self.render()
 
     def _checked(self, action: Any) -> int:
         if type(action) is np.int64 and 0 <= (number := int(action)) < self._num_actions:
@@ -192,12 +195,11 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             raise RuntimeError("there is no game yet: call reset() first")
         return self._log
 
-    def render(self) -> str | None:
+    def render(self) -> Any:
         """The table as `render_seat` sees it; by default as the selected agent does."""
         if self.render_mode is None:
             return None
-        game, seat = self._transcript().game(), self.render_seat
-        return str(game.view(self._seats[self.agent_selection] if seat is None else seat))
+        return self._screen.show(self._transcript().game(), self._seats[self.agent_selection])
 
     def close(self) -> None:
-        pass
+        self._screen.close()

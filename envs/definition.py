@@ -94,7 +94,7 @@ class Definition:
         whose = Field("seat", (MAX_SEATS,), 1, "the seat to move, from which all this is seen")
         return Layout(*self.observation.fields.values(), *self.hidden.fields.values(), whose)
 
-    def observation_space(self) -> spaces.Box:
+    def observation_space(self) -> spaces.Space[Any]:
         return spaces.Box(0, self.observation.high, dtype=np.uint8)
 
     def action_space(self) -> spaces.Discrete[np.int64]:

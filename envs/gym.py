@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from quatorze.envs.chance import check_seed
 from quatorze.envs.game import Game
 from quatorze.envs.one_seat import OneSeat, Outcome
-from quatorze.envs.settings import RENDER_MODES, Settings, check_render_mode
+from quatorze.envs.screen import RENDER_MODES, Screen
+from quatorze.envs.settings import Settings
 
 Observation = NDArray[np.uint8]
 Info = dict[str, Any]
@@ -27,8 +28,10 @@ class OneSeatEnv(gymnasium.Env[Observation, np.int64]):
         opponents: Sequence[Any],
         seat: int | None = None,
         render_mode: str | None = None,
+        render_seat: int | str | None = None,
     ) -> None:
-        self.render_mode = check_render_mode(render_mode)
+        self._screen = Screen(render_mode, render_seat, settings.rules.seats)
+        self.render_mode = self._screen.mode
         self.definition, self.rules = settings.definition, settings.rules
         self.observation_space = self.definition.observation_space()
         self.action_space = self.definition.action_space()
@@ -45,6 +48,8 @@ class OneSeatEnv(gymnasium.Env[Observation, np.int64]):
         outcome = self._one.reset(seed, options)
         self._live = True
         self.seat = int(self._one.seats[0])
+        if self._screen.follows_play:
+            self.render()
         return outcome.observations[0], self._info(outcome)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -52,6 +57,8 @@ class OneSeatEnv(gymnasium.Env[Observation, np.int64]):
             raise gymnasium.error.ResetNeeded("there is no game under way: call reset() first")
         outcome, ended = self._one.step([self.definition.check_action(action)])
         self._live = not ended
+        if self._screen.follows_play:
+            self.render()
         reward, truncated = outcome.rewards.item(), outcome.truncated.item()
         terminated = outcome.terminated.item()
         return outcome.observations[0], reward, terminated, truncated, self._info(outcome)
@@ -73,7 +80,10 @@ class OneSeatEnv(gymnasium.Env[Observation, np.int64]):
         return self._one.room.game(0).copy()
 
     def render(self) -> Any:
-        return None if self.render_mode is None else str(self.game.view(self.seat))
+        return None if self.render_mode is None else self._screen.show(self.game, self.seat)
+
+    def close(self) -> None:
+        self._screen.close()
 
 
 class OneSeatVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):

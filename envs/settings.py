@@ -11,8 +11,6 @@ from quatorze.envs.game import Game
 from quatorze.envs.games import definition
 from quatorze.envs.records import from_record
 
-RENDER_MODES = ["ansi"]
-
 
 class Settings:
     def __init__(self, game: str, reward: str, on_illegal: str, rules: Mapping[str, Any]) -> None:
@@ -44,10 +42,6 @@ class Settings:
                 f"environment is {self.definition.name} for {self.rules.seats}"
             )
         return game
-
-
-def check_render_mode(render_mode: str | None) -> str | None:
-    return None if render_mode is None else one_of("render_mode", render_mode, RENDER_MODES)
 
 
 def states_of(game: Game) -> Records:

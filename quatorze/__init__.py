@@ -11,13 +11,14 @@ from quatorze.registration import register_on_import
 
 if TYPE_CHECKING:
     from quatorze.agents.protocol import Agent, BatchAgent
-    from quatorze.api import exploit, match, tournament, train
+    from quatorze.comparing import match, tournament
     from quatorze.envs.errors import IllegalMove, InputError
     from quatorze.envs.game import Game, new_game
     from quatorze.envs.games import GAMES, definition
     from quatorze.envs.records import from_record, read_records
     from quatorze.envs.view import View
     from quatorze.factories import make_batch, make_vec_env
+    from quatorze.learning import exploit, train
     from quatorze.names import make_agent
 
 __version__ = "0.1.0"
@@ -44,13 +45,14 @@ __all__ = [
 
 _HOMES = {
     "agents.protocol": ("Agent", "BatchAgent"),
-    "api": ("exploit", "match", "tournament", "train"),
+    "comparing": ("match", "tournament"),
     "envs.errors": ("IllegalMove", "InputError"),
     "envs.game": ("Game", "new_game"),
     "envs.games": ("GAMES", "definition"),
     "envs.records": ("from_record", "read_records"),
     "envs.view": ("View",),
     "factories": ("make_batch", "make_vec_env"),
+    "learning": ("exploit", "train"),
     "names": ("make_agent",),
 }
 

@@ -32,10 +32,11 @@ class GymnasiumEnv(OneSeatEnv):
         reward: str = "win",
         on_illegal: str = "lose",
         render_mode: str | None = None,
+        render_seat: int | str | None = None,
         **rules: Any,
     ) -> None:
         settings = Settings(game, reward, on_illegal, rules)
-        super().__init__(settings, _opponents(settings, opponent), seat, render_mode)
+        super().__init__(settings, _opponents(settings, opponent), seat, render_mode, render_seat)
 
 
 def make_vector_env(

@@ -123,7 +123,8 @@ class Config:
         defaults = read_settings(Path(__file__).parent / "defaults" / f"{given['game']}.toml")
         rules = definition(given["game"]).rules.parse(given["rules"])
         rules.check_every_seat_moves()
-        config = cls(**defaults | given | {"rules": rules.changed()})
+        given["rules"] = rules.changed()
+        config = cls(**defaults | given)
         if config.rollout_steps > MAX_ROLLOUT:
             raise InputError(f"lanes times rollout may be at most {MAX_ROLLOUT:,}")
         if config.lanes < len(config.blocks):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -73,9 +73,7 @@ class Trainer:
         def seed_for(use: str) -> int:
             return key_for(config.seed, use, standing.imitated, standing.steps) % 2**64
 
-        self.sparring = Sparring(
-            torch.nn.Identity(), deterministic=False
-        )  # until there is an actor
+        self.sparring = Sparring(torch.nn.Identity(), deterministic=False)  # its actor comes below
         opponents = {
             name: [
                 self.sparring if name == SELF else resolve(name).make()
@@ -91,7 +89,7 @@ class Trainer:
             self.lessons = Lessons(config, resolve(config.warm_start).make(), seed_for("lessons"))
         set_random_seed(seed_for("learning") % 2**32)
         self.model = self._make_model()
-        self.policy: Any = self.model.policy
+        self.policy = cast(Any, self.model.policy)
         if tensors:
             restore(self.policy, tensors)
         self.sparring.actor = self.policy.actor

@@ -38,7 +38,9 @@ def _words(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
 
 # Both lists run from the highest down, compared card by card.
 COMBINATION_RANKS = [ranks for ranks in _sums(14, 13) if ranks.count(1) <= COPIES]
-PAIR_RANKS = [(a, b) for a in range(12, 0, -1) for b in range(min(a, 13 - a), 0, -1)]
+PAIR_RANKS: list[tuple[int, ...]] = [
+    (a, b) for a in range(12, 0, -1) for b in range(min(a, 13 - a), 0, -1)
+]
 COMBINATION_NUMBER = {ranks: number for number, ranks in enumerate(COMBINATION_RANKS)}
 PAIR_NUMBER = {ranks: number for number, ranks in enumerate(PAIR_RANKS)}
 
@@ -50,7 +52,7 @@ PAIR_SUM = np.array([sum(ranks) for ranks in PAIR_RANKS], np.int8)
 
 _COUNTS = HEAP[:, None] >> np.arange(0, 56, 4) & 15
 _PAIR_COUNTS = PAIR_HEAP[:, None] >> np.arange(0, 56, 4) & 15
-_HOLDS_PAIR = (_COUNTS[:, None] >= _PAIR_COUNTS).all(axis=2)
+_HOLDS_PAIR = np.all(_COUNTS[:, None] >= _PAIR_COUNTS, axis=2)
 _HOLDS_SUM = _COUNTS[:, PAIR_SUM - 1] > 0
 PAIRS_IN, SUMS_IN = _words(_HOLDS_PAIR)[:, 0], _words(_HOLDS_SUM)[:, 0]
 WITH_PAIR, WITH_SUM = _words(_HOLDS_PAIR.T), _words(_HOLDS_SUM.T)

@@ -14,15 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    demo.demo,
-    learn.train,
-    compare.match,
-    compare.tournament,
-    learn.exploit,
-    replay.replay,
-):
-    app.command()(command)
+for module in (demo, learn, compare, replay):
+    for command in module.COMMANDS:
+        app.command()(command)
 
 
 def main() -> None:

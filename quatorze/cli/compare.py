@@ -60,3 +60,6 @@ def tournament(
     else:
         print_standings(result)
         print(f"The results are in {out}")
+
+
+COMMANDS = (match, tournament)

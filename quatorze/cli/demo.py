@@ -43,3 +43,6 @@ def demo(
             result = quatorze.tournament(game, agents, deals, out=folder / game, progress=progress)
         print_standings(result)
     print(f"The policies and results are in {folder}")
+
+
+COMMANDS = (demo,)

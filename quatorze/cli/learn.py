@@ -124,3 +124,6 @@ def exploit(
     print(f"score against {found.agent}: {with_interval(found.score, found.interval)} (95%)")
     print(f"gain over an even share: {bound}")
     print(found.meaning)
+
+
+COMMANDS = (train, exploit)

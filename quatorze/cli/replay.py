@@ -34,3 +34,6 @@ def replay(
         else:
             status = f"player {game.winner} wins"
         print(f"game {number}, {game.name}: {status}; scores {' '.join(map(str, game.scores))}")
+
+
+COMMANDS = (replay,)

@@ -1,0 +1,1 @@
+"""Timing our environments beside their peers."""
