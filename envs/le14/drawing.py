@@ -1,25 +1,73 @@
-"""Le 14 drawn in text, from a view alone."""
+"""The table of Le 14, described from views."""
 
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
+
+from quatorze.envs.arrays import Record
+from quatorze.envs.le14.state import CARDS, DEALT, PACKETS, RANKS
+from quatorze.envs.table import Group, Row, Sheet, Table, counted, ending, face_down, seen_by
 
 if TYPE_CHECKING:
     from quatorze.envs.le14.view import Le14View
 
+    Views = Mapping[int, Le14View]
+
+MOVES_HELP = """\
+draw stock, draw discard           begin the turn
+meld 9 5                           lay cards that total 14; A is 1, J 11, Q 12 and K 13
+swap 8 for 5 3 in 6 5 3            give the 8 to that combination and take its 5 and 3
+swap 5 3 for 8 in 8 6              give two cards and take one
+trade 5 3 in 6 5 3 for 8 in 8 6    swap between two combinations, the pair first
+discard K                          end the turn"""
+
+_TASKS = {"draw": "draw", "lay_out": "lay the whole hand out", "play": "meld, swap or discard"}
+
 
 def draw_text(view: "Le14View") -> str:
-    lines = [f"Le 14, turn {view.turns + (not view.over)}, as player {view.seat} sees it"]
-    for seat, known in enumerate(view.known):
-        lines.append(
-            f"player {seat}: {view.hand_sizes[seat]} in hand, "
-            f"packets left {view.packets_left[seat]}"
-            + (f", seen to hold {' '.join(known)}" if known else "")
-        )
-    lines += [
-        f"table: {'  '.join('[' + ' '.join(cards) + ']' for cards in view.table) or 'empty'}",
-        f"discards, top first: {' '.join(reversed(view.pile)) or 'none'}",
-        f"stock: {view.stock_size} cards",
-        f"hand: {' '.join(view.hand)}",
-    ]
-    if view.phase:
-        lines.append(f"to do: {view.phase.replace('_', ' ')}")
-    return "\n".join(lines)
+    return str(describe({view.seat: view}))
+
+
+def describe(views: "Views", truth: Record | None = None) -> Table:
+    """From one seat's view, or from every seat's and the true state."""
+    view = views[min(views)]
+    seats = view.rules.seats
+    near, *far = (_seat_row(views, (view.seat + n) % seats, truth) for n in range(seats))
+    stock = face_down(view.stock_size)
+    if truth is not None:
+        stock = _names(truth["pack"][CARDS - view.stock_size :][::-1])
+    middle = Row(
+        "table",
+        f"{view.stock_size} in the stock, {counted(len(view.pile), 'discard')}",
+        (
+            Group("stock", stock, most=3),
+            Group("discards, top last", view.pile, most=6),
+            *(Group("", cards) for cards in view.table),
+        ),
+        share=2.3,
+    )
+    tasks = (f"player {v.seat} is to {_TASKS[v.phase]}" for v in views.values() if v.phase)
+    packed = tuple(left - held for left, held in zip(view.scores, view.hand_sizes, strict=True))
+    lines = ("in hand", view.hand_sizes), ("in packets", packed), ("cards left", tuple(view.scores))
+    return Table(
+        f"Le 14, turn {view.turns + (not view.over)}, {seen_by(views)}",
+        ending(view) if view.over else "".join(tasks),
+        (*far, middle, near._replace(share=1.2)),
+        Sheet(lines),
+    )
+
+
+def _names(ranks: Iterable[int]) -> tuple[str, ...]:
+    return tuple(RANKS[rank - 1] for rank in ranks)
+
+
+def _seat_row(views: "Views", seat: int, truth: Record | None) -> Row:
+    view, own = views.get(seat) or views[min(views)], seat in views
+    known = view.known[seat]
+    hand = view.hand if own else face_down(view.hand_sizes[seat] - len(known)) + known
+    groups = [Group("hand", hand)]
+    for number in range(len(PACKETS) - view.packets_left[seat], len(PACKETS)):
+        first, size = DEALT * seat + sum(PACKETS[:number]), PACKETS[number]
+        cards = face_down(size) if truth is None else _names(truth["pack"][first : first + size])
+        groups.append(Group("packet", cards, small=True))
+    note = f"{counted(view.scores[seat], 'card')} left"
+    return Row(f"player {seat}", note, tuple(groups), on_turn=own and view.on_turn)

@@ -20,21 +20,26 @@ def narrate(before: Record | None, mover: int, move: str, after: Record, seat: i
     lines = []
     if move and (mover == seat or move.startswith("play")):
         lines.append(f"player {mover}: {move}")
+    return lines + news(before, after, (seat,))
+
+
+def news(before: Record | None, after: Record, seats: tuple[int, ...]) -> list[str]:
+    """The facts that have come about, with the private ones of these seats."""
     same_deal = before is not None and before["shuffles"] == after["shuffles"]
-    old = set(_facts(before, seat)) if same_deal else set()
-    return lines + [fact for fact in _facts(after, seat) if fact not in old]
+    old = set(_facts(before, seats)) if same_deal else set()
+    return [fact for fact in _facts(after, seats) if fact not in old]
 
 
 def _cards(cards: int) -> str:
     return " ".join(names_of(cards))
 
 
-def _facts(state: Record, seat: int) -> Iterator[str]:
+def _facts(state: Record, seats: tuple[int, ...]) -> Iterator[str]:
     elder = int(state["elder"])
     played = int(state["played"][0] | state["played"][1])
     said = [announcements(state, holder) for holder in (0, 1)]
     if played.bit_count() <= 1:  # from the second card on, nothing here is news
-        yield from _before_tricks(state, seat, [(who, said[who]) for who in (elder, 1 - elder)])
+        yield from _before_tricks(state, seats, [(who, said[who]) for who in (elder, 1 - elder)])
     for holder in (0, 1):
         if bonus := said[holder].bonus_points:
             yield f"player {holder} scores {bonus} for {'repique' if bonus == REPIQUE else 'pique'}"
@@ -45,13 +50,13 @@ def _facts(state: Record, seat: int) -> Iterator[str]:
 
 
 def _before_tricks(
-    state: Record, seat: int, said: list[tuple[int, Announcements]]
+    state: Record, seats: tuple[int, ...], said: list[tuple[int, Announcements]]
 ) -> Iterator[str]:
     if state["shuffles"] > 1:
         yield "totals: {} to {}".format(*state["banked"].tolist())
     yield f"deal {state['shuffles']}: player {state['elder']} is elder"
-    dealt = state["dealt"][seat]
-    yield f"dealt: {_cards(dealt)}"
+    whose = {seat: f"player {seat}, " * (len(seats) > 1) for seat in seats}
+    yield from (f"{whose[seat]}dealt: {_cards(state['dealt'][seat])}" for seat in seats)
     shown = {who: f"player {who} shows {_cards(state['shown'][who])}" for who in (0, 1)}
     if state["promised"]:
         yield f"player {state['elder']} will exchange {state['promised']}"
@@ -66,8 +71,9 @@ def _before_tricks(
     for holder, his in said:
         if his.exchanged:
             yield f"player {holder} exchanges {his.exchanged}"
-    if taken := (state["hand"][seat] | state["played"][seat]) & ~dealt:
-        yield f"taken: {_cards(taken)}"
+    for seat in seats:
+        if taken := (state["hand"][seat] | state["played"][seat]) & ~state["dealt"][seat]:
+            yield f"{whose[seat]}taken: {_cards(taken)}"
     if state["glimpsed"]:
         yield f"seen in the talon: {_cards(state['glimpsed'])}"
     if state["glimpsed_taken"]:

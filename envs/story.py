@@ -1,0 +1,71 @@
+"""A game shown and told move by move, to one seat or with all cards open."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from quatorze.envs.errors import InputError, whole_number
+from quatorze.envs.game import Game
+from quatorze.envs.table import Table
+
+MAX_MOVES = 25_000
+_NEWS = 8
+
+
+def check_seat(name: str, seat: object, seats: int) -> int | None:
+    """A seat's number, or None for "all"."""
+    if not isinstance(seat, str):
+        return whole_number(name, seat, 0, seats - 1)
+    if seat.strip().lower() != "all":
+        raise InputError(f"{name} must be a seat's number, from 0 to {seats - 1}, or 'all'")
+    return None
+
+
+def _own(game: Game, module: str) -> Any:
+    return import_module(f"quatorze.envs.{game.name}.{module}")
+
+
+def moves_help(game: Game) -> str:
+    return _own(game, "drawing").MOVES_HELP
+
+
+def moves_made(game: Game) -> int:
+    return len(game._events) - 1
+
+
+def comment(game: Game, seat: int | None, number: int | None = None) -> list[str]:
+    """What a move brought about, by default the last. Move 0 is the opening deal."""
+    number = moves_made(game) if number is None else number
+    before = game._position(number - 1) if number else None
+    move, after = game._events[number].move, game._position(number)
+    return _own(game, "commentary").comment(game.definition, before, move, after, seat)
+
+
+def table_of(game: Game, seat: int | None) -> Table:
+    """The table as it stands. A seat's is made from its view and nothing else."""
+    describe = _own(game, "drawing").describe
+    if seat is None:
+        table = describe({seat: game.view(seat) for seat in range(game.num_players)}, game._state)
+        return table._replace(news=tuple(comment(game, None)))
+    view = game.view(seat)
+    news = view.information_state().rsplit("\n", _NEWS)[1:]
+    return describe({seat: view})._replace(news=tuple(news))
+
+
+def check_length(game: Game) -> None:
+    if moves_made(game) > MAX_MOVES:
+        raise InputError(f"a game of {moves_made(game):,} moves is past the {MAX_MOVES:,} shown")
+
+
+def tables_of(game: Game, seat: int | None = None) -> Iterator[Table]:
+    """The table at the deal and after each move, but for moves that the seat cannot notice."""
+    check_length(game)
+    stage, last = game.copy(), None
+    stage._events, stage._told = [], {}
+    for number, event in enumerate(game._events):
+        stage._events.append(event)
+        stage._states = game._position(number)
+        table = table_of(stage, seat)._replace(news=tuple(comment(game, seat, number)))
+        if table.news or table[:-1] != last:
+            yield table
+        last = table[:-1]

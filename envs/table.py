@@ -1,0 +1,81 @@
+"""A table as it is shown. Each game describes its own; text, pictures and pages draw from that."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from quatorze.envs.view import View
+
+FACE_DOWN = "?"
+
+
+class Group(NamedTuple):
+    """Cards that lie together, the top one last."""
+
+    label: str
+    cards: tuple[str, ...]
+    small: bool = False
+    most: int = 0  # if not 0, a picture shows only so many from the top
+
+
+class Row(NamedTuple):
+    title: str
+    note: str
+    groups: tuple[Group, ...]
+    share: float = 1.0  # of a picture's height
+    on_turn: bool = False
+
+
+class Sheet(NamedTuple):
+    """A score sheet: each line has a name and a number a seat. The last is the score."""
+
+    lines: tuple[tuple[str, tuple[int, ...]], ...]
+
+    def __str__(self) -> str:
+        seats = tuple(f"player {seat}" for seat in range(len(self.lines[0][1])))
+        return "\n".join(
+            f"{name:<16}" + "".join(f"{cell:>10}" for cell in cells)
+            for name, cells in (("", seats), *self.lines)
+        )
+
+
+class Table(NamedTuple):
+    title: str
+    status: str
+    rows: tuple[Row, ...]
+    sheet: Sheet
+    news: tuple[str, ...] = ()  # what has just happened
+
+    def __str__(self) -> str:
+        lines = [self.title]
+        for row in self.rows:
+            lines += [row.title + (row.note and f": {row.note}"), *_in_words(row.groups)]
+        return "\n".join(line for line in (*lines, self.status) if line)
+
+
+def _in_words(groups: tuple[Group, ...]) -> Iterator[str]:
+    for label, cards, *_ in groups:
+        seen = " ".join(card for card in cards if card != FACE_DOWN)
+        hidden = f"{cards.count(FACE_DOWN)} face down" if FACE_DOWN in cards else ""
+        if label and cards:
+            yield f"  {label}: {' and '.join(part for part in (seen, hidden) if part)}"
+    if nameless := [f"[{' '.join(group.cards)}]" for group in groups if not group.label]:
+        yield "  " + " ".join(nameless)
+
+
+def face_down(number: int) -> tuple[str, ...]:
+    return (FACE_DOWN,) * number
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def seen_by(views: Mapping[int, View]) -> str:
+    return "with all cards open" if len(views) > 1 else f"as player {min(views)} sees it"
+
+
+def ending(view: View) -> str:
+    """How a game that is over has ended."""
+    if view.winner is not None:
+        return f"player {view.winner} wins"
+    return "cut short" if view._state["truncated"] else "a draw"
