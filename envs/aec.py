@@ -1,7 +1,8 @@
 """The PettingZoo environment."""
 
 from collections.abc import Iterator
-from typing import Any
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -74,6 +75,10 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self.__dict__.update(state)
         self._states = copy_states(self._states)
         self._bind()
+
+    def __copy__(self) -> Self:
+        """Two environments that shared one log of moves would spoil it for each other."""
+        return deepcopy(self)
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]

@@ -3,6 +3,7 @@
 import difflib
 import numbers
 import operator
+import reprlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,18 +20,30 @@ class IllegalMove(InputError):
     """A move is misspelt or against the rules. The game is unchanged."""
 
 
+class _Brief(reprlib.Repr):
+    """A `repr` that is quick and cannot fail, however long or deep the value."""
+
+    def repr_int(self, x: int, level: int) -> str:
+        return "a huge number" if x.bit_length() > 256 else repr(x)
+
+    def repr_str(self, x: str, level: int) -> str:
+        return repr(x[:1000])
+
+    def repr_instance(self, x: object, level: int) -> str:
+        self.maxother = 1000
+        return super().repr_instance(x, level)
+
+
 def quoted(value: object, most: int = 60) -> str:
     """The value as a message shows it: escaped, and cut if it is long."""
-    if isinstance(value, int) and value.bit_length() > 256:
-        return "a huge number"
-    text = repr(value)
+    text = _Brief().repr(value)
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest that is."""
     names = list(known)
-    close = difflib.get_close_matches(str(name)[:100].lower(), names, n=1)
+    close = isinstance(name, str) and difflib.get_close_matches(name[:100].lower(), names, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""
     choices = f"The choices are: {', '.join(names)}" if names else "There are none to give"
     return InputError(f"unknown {kind} {quoted(name)}. {hint[:1].upper()}{hint[1:]}{choices}")

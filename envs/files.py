@@ -5,11 +5,14 @@ import os
 import secrets
 from pathlib import Path
 
-from quatorze.envs.errors import InputError
+from quatorze.envs.errors import InputError, WrongType, quoted
 
 
 def read_text(path: str | os.PathLike[str], max_bytes: int) -> str:
     """UTF-8, UTF-16 or UTF-32 with or without a BOM; failing those, Windows' Western encoding."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise WrongType(f"{quoted(path)} is not the path of a file")
+    path = os.path.expanduser(path)
     try:
         too_large = os.stat(path).st_size > max_bytes
         with open(path, "rb") as file:
@@ -20,9 +23,8 @@ def read_text(path: str | os.PathLike[str], max_bytes: int) -> str:
         raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB")
     for encoding in (json.detect_encoding(data), "cp1252"):
         try:
-            # Files joined end to end keep their BOMs.
-            text = data.decode(encoding).replace("\n\ufeff", "\n")
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+            text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+            return text.replace("\ufeff", "")  # files joined end to end keep their BOMs
         except UnicodeDecodeError:
             continue
     raise InputError(f"{path} is not a text file")

@@ -140,6 +140,9 @@ class Game:
 
     __copy__ = copy
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.copy()
+
     def record(self) -> dict[str, Any]:
         """The game so far, chance included, as `from_record` reads it."""
         if not self._recorded:

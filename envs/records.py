@@ -14,6 +14,7 @@ from quatorze.envs.words import split_move
 
 VERSION = 1  # also of a record that gives none
 MAX_FILE_BYTES = 256 * 2**20
+MAX_NESTING = 100
 _KEYS = ("game", "rules", "moves", "note", "result", "version")
 
 
@@ -90,17 +91,19 @@ def _fields(what: str, given: object, keys: tuple[str, ...]) -> dict[str, Any]:
 def read_records(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     """The records in a file that holds one, a list of them, or one a line."""
     text = read_text(path, MAX_FILE_BYTES)
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)
     content = re.compile(r"\S")
     place = found = 0
     while match := content.search(text, place):
         try:
             value, place = decoder.raw_decode(text, match.start())
+            _check_nesting(value)
         except json.JSONDecodeError as error:
             where = f"line {error.lineno}, column {error.colno}"
             raise InputError(f"{path}, {where}: not JSON ({error.msg})") from None
         except (RecursionError, ValueError) as error:
-            why = "nested far too deeply" if isinstance(error, RecursionError) else error
+            too_deep = isinstance(error, RecursionError)
+            why = f"nested deeper than the limit of {MAX_NESTING}" if too_deep else error
             line = text.count("\n", 0, match.start()) + 1
             raise InputError(f"{path}, line {line}: {why}") from None
         for record in value if isinstance(value, list) else [value]:
@@ -110,6 +113,16 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
         raise InputError(f"{path} holds no record")
 
 
+def _check_nesting(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [item for item in level if isinstance(item, list | dict)]
+        if not level:
+            return
+        level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
+    raise RecursionError
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
@@ -117,3 +130,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {quoted(key)} is given twice")
         fields[key] = value
     return fields
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > 100:
+        raise ValueError(f"a number has {len(digits):,} digits")
+    return int(digits)

@@ -9,7 +9,7 @@ from typing import Any
 from quatorze.envs.errors import IllegalMove, InputError, WrongType, quoted
 
 MAX_MOVE_LENGTH = 2000
-_PLAIN = str.maketrans("♣♦♥♠♧♢♡♤,;", "CDHSCDHS  ", "\ufe0e\ufe0f\ufeff")
+_PLAIN = str.maketrans("♣♦♥♠♧♢♡♤,;", "CDHSCDHS  ", "\ufe0e\ufe0f\ufeff\u200b")
 
 
 def split_move(move: object) -> tuple[str, str]:

@@ -1,23 +1,17 @@
 """The engine and the plain statement of the rules must agree at every move of many games."""
 
-import json
 import random
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 import quatorze
 from tests.packs import piquet_deal, record
+from tests.playing import RECORDS
 from tests.reference import le14, piquet
 from tests.reference.greedy import greedy_move
 
 REFERENCES = {"piquet": piquet.Piquet, "le14": le14.Le14}
-RECORDS = {
-    f"{path.stem}-{number}": json.loads(line)
-    for path in sorted((Path(__file__).parent / "records").glob("*.jsonl"))
-    for number, line in enumerate(path.read_text().splitlines(), 1)
-}
 
 PIQUET_RULES = [
     {},

@@ -61,11 +61,13 @@ _RANK_NUMBERS = {
 def parse_cards(text: str) -> list[int]:
     """Ranks, from text that `split_move` has tidied. Suits play no part, so any are dropped."""
     ranks = []
-    for token in text.split():
-        rank = _RANK_NUMBERS.get(token[:-1] if token[-1] in "CDHS" else token)
-        if rank is None:
+    for token in re.sub(r"(?<=[0-9TJQKA]) ?[CDHS]", " ", text).split():
+        if token in _RANK_NUMBERS:
+            ranks.append(_RANK_NUMBERS[token])
+        elif set(run := token.replace("10", "T")) <= set(RANKS):  # as in "KA"; a 1 would be unclear
+            ranks += [_RANK_NUMBERS[rank] for rank in run]
+        else:
             raise IllegalMove(f"{quoted(token)} is not a card: write A, 2-9, T, J, Q or K")
-        ranks.append(rank)
     return ranks
 
 
@@ -76,7 +78,9 @@ def _group(text: str) -> tuple[int, ...]:
 def _combination(text: str, holding: tuple[int, ...] = ()) -> int:
     ranks = _group(text)
     if sum(ranks) != 14:
-        raise IllegalMove(f"a combination adds up to 14, and {quoted(text)} makes {sum(ranks)}")
+        raise IllegalMove(
+            f"a combination adds up to 14, and {quoted(text.strip())} makes {sum(ranks)}"
+        )
     if ranks not in COMBINATION_NUMBER:
         raise IllegalMove(f"there are only {COPIES} aces")
     if Counter(holding) - Counter(ranks):
@@ -106,17 +110,17 @@ def parse(move: str) -> tuple[int, ...]:
     if word == "meld":
         return (_combination(rest),)
     if word == "swap":
-        match = re.fullmatch("(.+?) FOR (.+?) IN (.+)", rest)
+        match = re.fullmatch("(.+?)FOR(.+?)IN(.+)", rest)
         if not match:
             raise IllegalMove("a swap is written as in 'swap 8 for 5 3 in 6 5 3'")
         given, taken = _group(match[1]), _group(match[2])
         first = (TAKE_PAIR if len(taken) == 2 else GIVE_PAIR) + _pair(given, taken)
         return first, PICK + _combination(match[3], taken)
     if word == "trade":
-        sides = [side.split(" IN ") for side in rest.split(" FOR ")]
+        sides = [side.split("IN") for side in rest.split("FOR")]
         if [len(side) for side in sides] != [2, 2]:
             raise IllegalMove("a trade is written as in 'trade 5 3 in 6 5 3 for 8 in 8 6'")
-        sides.sort(key=lambda side: -len(side[0].split()))
+        sides.sort(key=lambda side: -len(_group(side[0])))
         first = TRADE + _pair(_group(sides[0][0]), _group(sides[1][0]))
         return first, *(PICK + _combination(within, _group(cards)) for cards, within in sides)
     if word in ("deal", "shuffle"):

@@ -1,0 +1,117 @@
+"""Changing cards that a seat cannot know changes nothing that the seat is given."""
+
+import random
+from collections import Counter
+from itertools import islice
+
+import pytest
+
+import quatorze
+from quatorze import IllegalMove
+from tests.packs import interchanged, le14_deal
+from tests.playing import SETUPS, aec, every_setup, plain, positions, turns
+
+
+def given(env, record, seat):
+    """All that an environment and a view give the seat at the end of the record."""
+    env.reset(options={"record": record})  # unseeded, so the chance to come differs too
+    agent, view = f"player_{seat}", env.unwrapped.game.view(seat)
+    shown = env.observe(agent), env.infos[agent], env.render()
+    return plain(shown), view, view.information_state(), view.legal_moves(), str(view)
+
+
+def heard(played, seat):
+    """The public facts of Piquet that depend on the other's cards."""
+    view = played.view(seat)
+    facts = view.announcements, view.verdicts, view.shown, view.talon_taken, view.scores
+    return facts, view.phase, played.to_move
+
+
+@pytest.mark.parametrize("seat", [0, 1])
+@pytest.mark.parametrize("declarations", ["auto", "manual"])
+@pytest.mark.parametrize("variant", ["classic", "rubicon"])
+def test_piquet(variant, declarations, seat):
+    rules = {"variant": variant, "declarations": declarations, "elder": 0}
+    env, rng = aec("piquet", render_mode="ansi", render_seat=seat), random.Random(0)
+    compared, phases = Counter(), set()
+    for played in (each for seed in range(2) for each in positions("piquet", rules, seed)):
+        record, view = played.record(), played.view(seat)
+        told = set(view.information_state().split())
+        unknown = [card for card in record["moves"][0].split()[1:] if card not in told]
+        theirs = played.view(1 - seat).hand
+        phase = played.view().phase if not played.over else "over"
+        phases.add(phase)
+        for _ in range(3 if len(unknown) > 1 else 0):
+            pair = rng.sample(unknown, 2)
+            other = {**record, "moves": interchanged(record["moves"], *pair)}
+            try:
+                twin = quatorze.from_record(other)
+            except IllegalMove:  # the other could have followed suit, or is asked something else
+                continue
+            # A change to his hand is one that the seat cannot know only if he announces the same.
+            if set(pair) & set(theirs) and heard(twin, seat) != heard(played, seat):
+                continue
+            assert given(env, other, seat) == given(env, record, seat)
+            compared[phase] += 1
+            compared["his hand"] += bool(set(pair) & set(theirs))
+    assert set(compared) > phases >= {"exchange", "lead", "follow"} and compared["his hand"] > 10
+
+
+def unseen_places(played, seat):
+    """Places in the pack of cards that the seat has not seen, and is not owed by a later move."""
+    view, players = played.view(seat), played.num_players
+    places = list(range(104 - view.stock_size, 104))
+    for holder in range(players):
+        places += range(
+            14 * (holder + 1) - (0, 2, 5, 9)[view.packets_left[holder]], 14 * (holder + 1)
+        )
+    return places
+
+
+@pytest.mark.parametrize("rules", [rules for game, rules in SETUPS if game == "le14"], ids=str)
+def test_le14(rules):
+    rng, compared = random.Random(0), Counter()
+    players = rules.get("num_players", 2)
+    envs = [aec("le14", render_mode="ansi", render_seat=seat, **rules) for seat in range(players)]
+    for played in (each for seed in range(8) for each in islice(positions("le14", rules, seed), 8)):
+        record = played.record()
+        for seat, env in enumerate(envs):
+            pack, places = record["moves"][0].split()[1:], unseen_places(played, seat)
+            places.append(14 * ((seat + 1) % players) + rng.randrange(5))  # from another's hand
+            for place, card in zip(
+                places, rng.sample([pack[at] for at in places], len(places)), strict=True
+            ):
+                pack[place] = card
+            other = {**record, "moves": ["deal " + " ".join(pack), *record["moves"][1:]]}
+            try:
+                twin = quatorze.from_record(other)
+            except IllegalMove:  # he has since played that card
+                continue
+            assert given(env, other, seat) == given(env, record, seat)
+            changed = twin.view((seat + 1) % players).hand != played.view((seat + 1) % players).hand
+            compared[played.view(seat).phase] += changed
+    assert all(compared[phase] for phase in ("draw", "play", None))
+
+
+def test_a_lay_out_that_is_due_does_not_show():
+    env = aec("le14", render_mode="ansi", render_seat=1)
+    splitting = le14_deal("K A 7 4 3", "9 9 9 9 9", discard="2", stock="K")
+    ordinary = le14_deal("K K 7 4 3", "9 9 9 9 9", discard="2", stock="A")
+    records = [{"game": "le14", "moves": [deal]} for deal in (splitting, ordinary)]
+    assert [quatorze.from_record(each).view().phase for each in records] == ["lay_out", "draw"]
+    assert given(env, records[0], 1) == given(env, records[1], 1)
+
+
+@every_setup
+def test_nobody_else_sees_a_move_being_built(game, rules):
+    env = aec(game, **rules)
+    env.reset(seed=0)
+    before, halves = None, 0
+    for selected, (_, _, terminated, truncated, _) in turns(env):
+        others = [plain(env.observe(agent)) for agent in env.possible_agents if agent != selected]
+        moves = len(env.unwrapped.game.record()["moves"])
+        if before and before[0] == moves and not (terminated or truncated):
+            assert others == before[1]
+            halves += 1
+        before = moves, others
+    assert halves
