@@ -1,0 +1,137 @@
+"""Our side of the timings. The loops that peers also run are here, written once for both."""
+
+import random
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pettingzoo
+
+from quatorze.agents.builtin import BuiltIn
+from quatorze.benchmarks.speed.timing import Chunk, Unavailable, cores
+from quatorze.envs.batch import Batch
+from quatorze.envs.chance import key_for, lane_keys
+from quatorze.envs.games import definition
+from quatorze.envs.one_seat import OneSeat
+from quatorze.envs.room import Room
+from quatorze.envs.settings import Settings
+
+Rules = dict[str, Any]
+STEPS_A_CHUNK = 40  # about a deal of Piquet, so that lanes in step still show every phase
+
+
+def pettingzoo_loop(name: str, rules: Rules) -> Chunk:
+    env, roll = pettingzoo.make("aec", name, **rules), random.Random(0).random
+    env.reset(seed=0)
+
+    def chunk() -> tuple[int, int]:
+        decisions = 0
+        for _ in range(10):
+            env.reset()
+            for _ in env.agent_iter():
+                observation, _, terminated, truncated, _ = env.last()
+                if terminated or truncated:
+                    env.step(None)
+                else:
+                    legal = observation["action_mask"].nonzero()[0]
+                    env.step(legal[int(roll() * len(legal))])
+                    decisions += 1
+        return decisions, 10
+
+    return chunk
+
+
+def batch(game: str, rules: Rules, lanes: int, threads: int = 1) -> Chunk:
+    if threads > cores():
+        raise Unavailable(f"{threads} threads need as many cores")
+    games = Batch(game, lanes, 0, threads, **rules)
+    games.reset()
+
+    def chunk() -> tuple[int, int]:
+        ended = 0
+        for _ in range(STEPS_A_CHUNK):
+            step = games.step(games.random_actions())
+            ended += int(np.count_nonzero(step.terminated) + np.count_nonzero(step.truncated))
+        return STEPS_A_CHUNK * lanes, ended
+
+    return chunk
+
+
+def filling(game: str, rules: Rules, lanes: int) -> Chunk:
+    """The limit of any batch: writing each byte of its output once."""
+    size = sum(array.nbytes for array in Batch(game, lanes, 0, **rules).reset())
+    output = np.zeros(size, np.uint8)
+
+    def chunk() -> tuple[int, int]:
+        for _ in range(STEPS_A_CHUNK):
+            output.fill(1)
+        return STEPS_A_CHUNK * lanes, 0
+
+    return chunk
+
+
+def whole_games(game: str, rules: Rules) -> Chunk:
+    kind, keys = definition(game), random.Random(0)
+    state = kind.new_states(kind.rules.parse(rules))[0]
+
+    def chunk() -> tuple[int, int]:
+        deals, luck = keys.getrandbits(63), keys.getrandbits(63)
+        return kind.loops.play_at_random(state, deals, luck, 2000), 2000
+
+    return chunk
+
+
+def self_play(game: str, agent: str) -> Chunk:
+    """Whole games of a built-in agent in every seat. Its decisions are not counted."""
+    kind = definition(game)
+    rules = kind.rules.parse({})
+    room = Room(kind, rules, [BuiltIn(agent) for _ in range(rules.seats)], 256)
+    for purpose in ("deals", "luck"):
+        room.tables[purpose] = lane_keys(key_for(0, purpose), 256)
+
+    def chunk() -> tuple[int, int]:
+        room.begin(room.all)
+        return 0, 256
+
+    return chunk
+
+
+def gymnasium_view(game: str, rules: Rules) -> Any:
+    return gymnasium.make(f"quatorze/{game.capitalize()}-v0", opponent="greedy", **rules)
+
+
+def vec_env(game: str, rules: Rules, lanes: int) -> Chunk:
+    from quatorze.training.vec_env import OneSeatVecEnv  # imports torch
+
+    settings = Settings(game, "win", "lose", rules)
+    opponents = [BuiltIn("greedy") for _ in range(settings.rules.seats - 1)]
+    return _masked_steps(OneSeatVecEnv(OneSeat(settings, lanes, opponents)))
+
+
+def dummy_vec_env(game: str, rules: Rules, lanes: int) -> Chunk:
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    makers: list[Callable[[], Any]] = [lambda: gymnasium_view(game, rules)] * lanes
+    return _masked_steps(DummyVecEnv(makers))
+
+
+def _masked_steps(vec: Any) -> Chunk:
+    """Steps with the masks fetched as MaskablePPO fetches them."""
+    from sb3_contrib.common.maskable.utils import get_action_masks
+
+    rng = np.random.default_rng(0)
+    vec.seed(0)
+    vec.reset()
+
+    def chunk() -> tuple[int, int]:
+        ended = 0
+        for _ in range(STEPS_A_CHUNK):
+            masks = get_action_masks(vec)
+            legal = np.flatnonzero(masks)
+            firsts = np.searchsorted(legal, np.arange(len(masks) + 1) * masks.shape[1])
+            chosen = firsts[:-1] + (rng.random(len(masks)) * np.diff(firsts)).astype(np.int64)
+            ended += int(np.count_nonzero(vec.step(legal[chosen] % masks.shape[1])[2]))
+        return STEPS_A_CHUNK * vec.num_envs, ended
+
+    return chunk

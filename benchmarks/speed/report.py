@@ -1,0 +1,114 @@
+"""The results as tables, as a page and as a plot."""
+
+import io
+import re
+from collections.abc import Iterator
+
+from quatorze.benchmarks.speed.run import Results, Row, Spread
+from quatorze.benchmarks.speed.timing import GAMES
+
+START, END = "<!-- quatorze bench: start -->", "<!-- quatorze bench: end -->"
+_HEADER = ("work", "ours", "games/s", "beside", "theirs", "games/s", "ratio", "target")
+_PLOTTED = ("pettingzoo", "batch", "kernel", "vecenv")
+
+
+def short(value: float) -> str:
+    """To three figures."""
+    value = float(f"{value:.3g}")
+    return f"{value / 1e6:g} M" if value >= 1e6 else f"{value:,g}"
+
+
+def _spread(spread: Spread | None, unit: str) -> str:
+    if spread is None:
+        return "not measured"
+    half = (spread.most - spread.least) / 2
+    return f"{short(spread.median)}{unit}" + (
+        f" ±{half / spread.median:.0%}" if half and spread.median else ""
+    )
+
+
+def _cells(row: Row) -> list[str]:
+    ours, theirs = (
+        short(games) if games and row.unit != GAMES else ""
+        for games in (row.our_games_per_second, row.their_games_per_second)
+    )
+    sign, bound = ("≤", row.at_most) if row.at_least is None else ("≥", row.at_least)
+    verdict = {True: ", met", False: ", MISSED", None: ""}[row.met]
+    return [
+        row.work,
+        _spread(row.ours, f" {row.unit}"),
+        ours,
+        row.beside or "",
+        _spread(row.theirs, "") if row.beside else "",
+        theirs,
+        _spread(row.ratio, "x") if row.ratio else "",
+        "" if bound is None else f"{sign} {bound:,g}{'x' if row.beside else ''}{verdict}",
+    ]
+
+
+def tables(results: Results) -> Iterator[tuple[str, tuple[str, ...], list[tuple[str, ...]]]]:
+    """The title, header and rows of each part, without the columns that it leaves empty."""
+    for part, title in results.titles.items():
+        cells = [_cells(row) for row in results.rows if row.part == part]
+        columns = [column for column in zip(_HEADER, *cells, strict=True) if any(column[1:])]
+        header, *rows = zip(*columns, strict=True)
+        yield title, header, rows
+
+
+def method(results: Results) -> str:
+    machine = ", ".join(f"{name} {value}" for name, value in results.machine.items())
+    return (
+        f"Medians of {results.rounds} rounds of {results.seconds:g} s; ± is half the range. "
+        f"Measured with {machine}."
+    )
+
+
+def markdown(results: Results) -> str:
+    blocks = [method(results)]
+    for title, header, rows in tables(results):
+        lines = [header, ["---"] * len(header), *rows]
+        blocks += [f"### {title}", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+    return "\n\n".join(blocks)
+
+
+def with_tables(page: str, results: Results) -> str:
+    """The page, with these results between its two marks."""
+    between = re.compile(f"(?<={START}).*?(?={END})", re.DOTALL)
+    return between.sub(lambda _: f"\n\n{markdown(results)}\n\n", page)
+
+
+def plot(results: Results) -> bytes:
+    """A PNG of the rates beside the peers', or of whatever else was run."""
+    from matplotlib.figure import Figure
+
+    parts = [part for part in results.titles if part in _PLOTTED] or list(results.titles)
+    panels = []
+    for part in parts:
+        rows = [row for row in results.rows if row.part == part]
+        rows = [row for row in rows if row.unit == rows[0].unit]
+        bars = [(row.work, row.ours, "#1f6f54") for row in rows]
+        shared = len({row.theirs for row in rows}) == len({row.beside for row in rows})
+        bars += [
+            (row.beside if shared else f"{row.beside} ({row.work})", row.theirs, "#9aa3ad")
+            for row in rows
+            if row.beside and (row.at_least or row.at_most)
+        ]
+        panels.append((part, rows[0].unit, [(n, s, c) for n, s, c in dict.fromkeys(bars) if s]))
+    heights = [len(bars) + 1 for _, _, bars in panels]
+    figure = Figure((9, 0.27 * sum(heights) + 0.5 * len(panels)), layout="constrained")
+    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
+    for axes, (part, unit, bars) in zip(grid[:, 0], panels, strict=True):
+        for place, (_, spread, colour) in enumerate(bars):
+            axes.barh(place, spread.median, color=colour)
+            axes.hlines(place, spread.least, spread.most, color="black", linewidth=1)
+            label, end = short(spread.median), (spread.most, place)
+            axes.annotate(label, end, (4, 0), textcoords="offset points", va="center")
+        axes.set_yticks(range(len(bars)), [name for name, _, _ in bars])
+        axes.set_title(f"{results.titles[part]} ({unit})", loc="left", fontsize=11, weight="bold")
+        axes.set_xticks([])
+        axes.margins(x=0.12)
+        axes.invert_yaxis()
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()
