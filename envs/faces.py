@@ -49,6 +49,7 @@ MARKS = {
     "6": "M5 -11C-3 -15 -7 -8 -7 2C-7 15 7 15 7 4C7 -5 -5 -6 -7 3",
     "7": "M-7 -12L7 -12C2 -5 -1 3 -2 12",
     "8": "M0 -1C-8 -2 -8 -12 0 -12C8 -12 8 -2 0 -1C-10 0 -10 12 0 12C10 12 10 0 0 -1Z",
+    "9": "M-5 11C3 15 7 8 7 -2C7 -15 -7 -15 -7 -4C-7 5 5 6 7 -3",
     "A": "M-8 12L0 -12L8 12M-5 5L5 5",
     "J": "M-1 -12L5 -12L5 5C5 14 -7 14 -7 6",
     "Q": "M0 -12C11 -12 11 12 0 12C-11 12 -11 -12 0 -12ZM1 5L9 14",
@@ -111,17 +112,12 @@ def face(card: str) -> tuple[Placed, ...]:
 
 def _written(text: str, y: float, scale: float, colour: str) -> list[Placed]:
     places = (-33,) if len(text) == 1 else (-33 - 9.5 * scale, -33 + 5 * scale)
-    return [
-        Placed("6", x, y, -scale, colour, 4)
-        if sign == "9"
-        else Placed(sign, x, y, scale, colour, 4)
-        for sign, x in zip(text, places, strict=False)
-    ]
+    return [Placed(sign, x, y, scale, colour, 4) for sign, x in zip(text, places, strict=False)]
 
 
 def _middle(rank: str, pip: str, colour: str) -> list[Placed]:
     if rank == "A":
-        return [Placed(pip, 0, 4, 1.7, colour)]
+        return [Placed(pip, 0, 0, 1.65, colour)]
     if rank in _PIPS:
         outer, inner = _PIPS[rank]
         places = [(x, y) for x in (-9.5, 9.5) for y in outer] + [(0, y) for y in inner]

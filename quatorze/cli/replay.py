@@ -1,39 +1,131 @@
 """`quatorze replay`."""
 
+import io
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from quatorze.cli.options import Json
 from quatorze.cli.output import print_json
-from quatorze.envs.errors import InputError
+from quatorze.envs.errors import InputError, quoted
+from quatorze.envs.files import make_folder, write_atomically
+
+if TYPE_CHECKING:
+    from quatorze.envs.game import Game
+
+MAX_GAMES = 1000  # in a page
 
 
 def replay(
     file: Annotated[Path, Argument(help="One record, a list of them, or one a line.")],
+    only: Annotated[int | None, Option("--game", min=1, help="Just this game, from 1.")] = None,
+    seat: Annotated[str, Option(help="The seat that sees it, or all for open cards.")] = "all",
+    gif: Annotated[Path | None, Option(help="Write one game as an animated GIF.")] = None,
+    html: Annotated[Path | None, Option(help="Write a page that steps through the games.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace those files.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Play through records, check the results that they give, and print how each game stands."""
+    """Tell recorded games move by move, and check the results that they give."""
+    from quatorze.envs.story import check_seat
+
+    tolerate_any_text()
+    outputs = [path.expanduser() for path in (gif, html) if path]
+    if len({path.resolve() for path in (file, *outputs)}) <= len(outputs):
+        raise InputError("the record, the GIF and the page must be different files")
+    for path in outputs:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file to write")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} is there already; give --overwrite to replace it")
+
+    kept: list[tuple[str, Game]] = []
+    for number, note, game in _read_games(file, only):
+        watcher = check_seat("--seat", int(seat) if _is_number(seat) else seat, game.num_players)
+        summary = f"game {number}, {game.name}: {standing(game)}"
+        if outputs:
+            kept.append((summary + (note and f" ({note[:200]})"), game))
+            if len(kept) > (1 if gif else MAX_GAMES):
+                holds = "a GIF holds one game" if gif else f"a page holds {MAX_GAMES:,} games"
+                raise InputError(f"{holds}, and {file} has more; choose one with --game")
+        if as_json:
+            fields = ("over", "winner", "scores", "truncated", "to_move")
+            print_json({"game": game.name, **{name: getattr(game, name) for name in fields}})
+        elif not outputs:
+            _tell(f"game {number}" + (note and f": {quoted(note, 200)}"), game, watcher)
+            print(summary, end="\n\n")
+    if gif:
+        _write(gif, _gif(kept[0][1], watcher))
+    if html:
+        from quatorze.benchmarks.viewer import games_page
+
+        _write(html, games_page(file.name, kept, watcher).encode(errors="replace"))
+
+
+def tolerate_any_text() -> None:
+    """A note or a typed line may hold characters that the terminal's encoding lacks."""
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+
+
+def _is_number(text: str) -> bool:
+    return text.strip().isdecimal() and len(text) < 10
+
+
+def _read_games(file: Path, only: int | None = None) -> Iterator[tuple[int, str, "Game"]]:
+    """Each game with its number and note."""
     from quatorze.envs.records import check_result, from_record, read_records
 
     for number, record in enumerate(read_records(file), 1):
+        if only not in (None, number):
+            continue
         try:
             game = from_record(record, seed=0)
             check_result(record, game)
         except InputError as error:
             raise InputError(f"{file}, game {number}: {error}") from None
-        if as_json:
-            fields = ("over", "winner", "scores", "truncated", "to_move")
-            print_json({"game": game.name, **{name: getattr(game, name) for name in fields}})
-            continue
-        if not game.over:
-            status = f"player {game.to_move} is to move"
-        elif game.winner is None:
-            status = "cut short" if game.truncated else "a draw"
-        else:
-            status = f"player {game.winner} wins"
-        print(f"game {number}, {game.name}: {status}; scores {' '.join(map(str, game.scores))}")
+        yield number, note_of(record), game
+        if only:
+            return
+    if only:
+        raise InputError(f"{file} has no game {only}; its last is game {number}")
+
+
+def note_of(record: dict[str, object]) -> str:
+    return "".join(str(note or "") for key, note in record.items() if key.strip().lower() == "note")
+
+
+def standing(game: "Game") -> str:
+    from quatorze.envs.table import ending
+
+    status = ending(game.view(0)) if game.over else f"player {game.to_move} is to move"
+    return f"{status}; scores {' '.join(map(str, game.scores))}"
+
+
+def _tell(heading: str, game: "Game", seat: int | None) -> None:
+    from quatorze.envs.story import comment, moves_made, table_of
+
+    print(heading)
+    told = filter(None, (comment(game, seat, number) for number in range(moves_made(game) + 1)))
+    for number, lines in enumerate(told):
+        print(f"{number or '':>4}  " + "\n      ".join(lines))
+    print(table_of(game, seat).sheet)
+
+
+def _gif(game: "Game", seat: int | None) -> bytes:
+    from quatorze.envs.painter import write_gif
+    from quatorze.envs.story import tables_of
+
+    write_gif(tables_of(game, seat), data := io.BytesIO())
+    return data.getvalue()
+
+
+def _write(path: Path, data: bytes) -> None:
+    write_atomically(make_folder(path.parent) / path.name, data)
+    print(f"Wrote {path}", file=sys.stderr)
 
 
 COMMANDS = (replay,)

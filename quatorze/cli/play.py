@@ -1,0 +1,113 @@
+"""`quatorze play`."""
+
+import contextlib
+import re
+import shlex
+import sys
+import time
+from itertools import count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+import quatorze
+from quatorze.cli.options import AGENT_HELP, GameName, RuleTexts, assignments
+from quatorze.cli.replay import note_of, tolerate_any_text
+from quatorze.envs.errors import InputError, whole_number
+from quatorze.envs.files import make_folder, write_json
+
+if TYPE_CHECKING:
+    from quatorze.envs.game import Game
+
+DEFAULT_AGENT = "heuristic"
+INTERRUPTED = 130
+
+
+def play(
+    game: GameName,
+    opponent: Annotated[
+        list[str] | None,
+        Option(metavar="AGENT", help=f"{AGENT_HELP} One a seat.", show_default=DEFAULT_AGENT),
+    ] = None,
+    hint: Annotated[str, Option(metavar="AGENT", help="Who gives the hints.")] = DEFAULT_AGENT,
+    seat: Annotated[int | None, Option(help="Yours: 0, or the one in the resumed record.")] = None,
+    seed: Annotated[int | None, Option(help="Fixes the cards and the agents' randomness.")] = None,
+    rule: RuleTexts = None,
+    out: Annotated[Path | None, Option(help="The record's file. None is ever replaced.")] = None,
+    resume: Annotated[Path | None, Option(help="Go on from this record.")] = None,
+) -> None:
+    """Sit down against agents in the terminal. The game is saved however it ends."""
+    from quatorze.cli.sitting import Sitting
+    from quatorze.envs.chance import check_seed
+    from quatorze.envs.game import start_game
+
+    seed, opponents = check_seed(seed), opponent or [DEFAULT_AGENT]
+    if resume and rule:
+        raise InputError("a resumed game keeps the rules in its record, so it takes no --rule")
+    if resume:
+        begun, own = _resumed(resume, game, seed)
+    else:
+        kind = quatorze.definition(game)
+        rules = {name.lower(): value for name, value in assignments(rule).items()}
+        parsed = kind.rules.parse(kind.rules.for_seats(len(opponents) + 1) | rules)
+        begun, own = start_game(kind, parsed, seed), 0
+    seat = whole_number("--seat", own if seat is None else seat, 0, begun.num_players - 1)
+    sitting = Sitting(begun, seat, opponents, hint, seed)
+    path = _new_file(out or Path(f"{begun.name}-{time.strftime('%Y%m%d-%H%M%S')}.json"), begun.name)
+    note = f"a person as player {seat}, against {', '.join(opponents)}"
+
+    def save() -> None:
+        write_json(path, {"note": note, **begun.record()})
+
+    tolerate_any_text()
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):  # Windows edits lines without it
+            import readline  # noqa: F401
+    try:
+        sitting.run(save)
+    except KeyboardInterrupt:
+        raise Exit(INTERRUPTED) from None
+    finally:
+        save()
+        words = ["quatorze", "replay", str(path)]
+        if not begun.over:
+            words = ["quatorze", "play", begun.name, "--resume", str(path), "--seed", str(seed)]
+            words += (word for name in opponent or () for word in ("--opponent", name))
+            words += ["--hint", hint] * (hint != DEFAULT_AGENT)
+        then = "see it again" if begun.over else "go on"
+        print(f"\nThe record is in {path}. To {then}:\n  {shlex.join(words)}")
+
+
+def _resumed(path: Path, name: str, seed: int) -> tuple["Game", int]:
+    """The game, and the person's seat: as the note gives it, or else the seat to move."""
+    record, *others = islice(quatorze.read_records(path), 2)
+    if others:
+        raise InputError(f"{path} holds several games; --resume takes a file with one")
+    try:
+        game = quatorze.from_record(record, seed)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if game.definition is not quatorze.definition(name):
+        raise InputError(f"{path} is a game of {game.name}, not {name}")
+    if game.to_move is None:
+        raise InputError(f"the game in {path} is over; `quatorze replay` tells it")
+    noted = re.match(r"a person as player (\d),", note_of(record))
+    return game, int(noted[1]) if noted else game.to_move
+
+
+def _new_file(wanted: Path, name: str) -> Path:
+    """Claim this name, or if it is taken the first free one with a number added."""
+    if wanted.expanduser().is_dir():
+        wanted /= f"{name}.json"
+    path = first = make_folder(wanted.parent) / wanted.name
+    for number in count(2):
+        try:
+            path.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            path = first.with_stem(f"{first.stem}-{number}")
+    return path
+
+
+COMMANDS = (play,)

@@ -1,0 +1,144 @@
+"""A person's game in the terminal. Until it is over, he is shown only what his seat knows."""
+
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from quatorze.agents.protocol import choose_by_acting
+from quatorze.envs.chance import key_for
+from quatorze.envs.errors import IllegalMove, InputError, WrongType
+from quatorze.envs.game import Game
+from quatorze.envs.room import name_of, policy_of
+from quatorze.envs.story import comment, moves_help, moves_made, table_of
+from quatorze.names import make_agent
+
+_HELP = """\
+Where every legal move begins with the same word, that word may be left out.
+hint     what an agent would do here
+moves    list the legal moves; `moves meld` lists those that hold that text
+table    show the table again
+score    show the score sheet
+history  tell the game so far
+quit     save the game and leave, as Ctrl-C and the end of input do"""
+_MOVES_LISTED = 100
+
+
+class Sitting:
+    def __init__(
+        self, game: Game, seat: int, opponents: Sequence[str], hint: str, seed: int
+    ) -> None:
+        self.game, self.seat, self._seed = game, seat, seed
+        others = [(seat + n) % game.num_players for n in range(1, game.num_players)]
+        if len(opponents) > len(others):
+            raise InputError(
+                f"{len(opponents)} opponents are too many for a table of {game.num_players}"
+            )
+        names = [*opponents, *opponents[-1:] * len(others)]
+        # The agent in the person's own seat gives the hints.
+        self._agents = {
+            place: self._seated(name, place)
+            for place, name in zip((seat, *others), (hint, *names), strict=False)
+        }
+
+    def _seated(self, name: str, seat: int) -> Any:
+        agent = make_agent(name, luck := key_for(self._seed, "players", seat) % 2**32)
+        policy_of(agent, self.game.definition, self.game.rules)
+        if hasattr(agent, "new_game"):
+            agent.new_game(luck)
+        return agent
+
+    def run(self, save: Callable[[], None]) -> None:
+        """Until the game is over or the person leaves. `save` is called before each question."""
+        game = self.game
+        others = [f"player {s} is {name_of(a)}" for s, a in self._agents.items() if s != self.seat]
+        print(f"You are player {self.seat}; {', '.join(others)}. Type help for help.")
+        self._history()
+        while game.to_move is not None:
+            if game.to_move == self.seat:
+                save()
+                print(f"\n{game.view()}")
+                if not self._ask():
+                    return
+            else:
+                self._move(game)
+            self._tell(moves_made(game))
+        table = table_of(game, None)
+        print(f"\n{table}\n\n{table.sheet}")
+        if game.winner is not None:
+            print("You win." if game.winner == self.seat else "You lose.")
+
+    def _move(self, game: Game) -> str:
+        """Let the agent in the seat to move make its move in this game."""
+        view = game.view()
+        agent = self._agents[view.seat]
+        try:
+            move = agent.choose(view) if hasattr(agent, "choose") else choose_by_acting(agent, view)
+            game.play(move)
+        except (IllegalMove, WrongType) as error:
+            raise type(error)(f"the agent {name_of(agent)}: {error}") from None
+        return move
+
+    def _tell(self, number: int) -> None:
+        for line in comment(self.game, self.seat, number):
+            print(f"  {line}")
+
+    def _ask(self) -> bool:
+        """Whether the person made a move, rather than leave."""
+        commands: dict[str, Callable[[], None]] = {
+            "help": lambda: print(f"{moves_help(self.game)}\n\n{_HELP}"),
+            "hint": self._hint,
+            "table": lambda: print(self.game.view()),
+            "score": lambda: print(table_of(self.game, self.seat).sheet),
+            "history": self._history,
+            "": lambda: None,
+        }
+        while True:
+            try:
+                line = " ".join(input("> ").lstrip("\ufeff").split())
+            except EOFError:
+                return False
+            if not sys.stdin.isatty():
+                print()
+            word, _, rest = line.lower().replace("?", "help").partition(" ")
+            if word in ("quit", "exit"):
+                return False
+            if word == "moves":
+                self._list(rest)
+            elif word in commands:
+                commands[word]()
+            elif self._try(line):
+                return True
+
+    def _try(self, line: str) -> bool:
+        verbs = {move.split()[0] for move in self.game.legal_moves()}
+        for move in (line, *[f"{min(verbs)} {line}"] * (len(verbs) == 1)):
+            try:
+                self.game.definition.notation.parse(move)
+            except IllegalMove:
+                continue
+            line = move
+            break
+        try:
+            self.game.play(line)
+        except IllegalMove as error:
+            print(f"Refused: {error}")
+            return False
+        return True
+
+    def _hint(self) -> None:
+        try:
+            print(f"Hint from {name_of(self._agents[self.seat])}: {self._move(self.game.copy())}")
+        except InputError as error:
+            print(f"No hint: {error}")
+
+    def _list(self, text: str) -> None:
+        moves = [move for move in self.game.legal_moves() if text in move.lower()]
+        listed = ", ".join(move.replace(" ", "_") for move in moves[:_MOVES_LISTED])
+        print(textwrap.fill(listed, 80).replace("_", " ") or "No legal move holds that text.")
+        if len(moves) > _MOVES_LISTED:
+            print(f"and {len(moves) - _MOVES_LISTED:,} more; narrow the list with `moves TEXT`")
+
+    def _history(self) -> None:
+        for number in range(moves_made(self.game) + 1):
+            self._tell(number)
