@@ -1,47 +1,84 @@
-"""95% intervals, with one deal and all its seatings as one sample."""
+"""Intervals and tests, with one deal and all its seatings as one sample."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+Interval = tuple[float, float]
+ALPHA = 0.05
+IMAGINED = 1.92  # half the square of the normal quantile, as in Agresti and Coull's interval
 
-_IMAGINED = 1.92  # half the square of the normal quantile, as in Agresti and Coull's interval
+
+class Spread(NamedTuple):
+    """One source of an estimate's variance, such as the deals or one method's training seeds."""
+
+    variance: float
+    freedom: float
 
 
-@dataclass
-class Tally:
-    """Running sums, so that a longer match takes no more memory."""
+def spread_of(count: float, total: float, squares: float) -> Spread:
+    """Of the mean of samples with these sums."""
+    return Spread(max(squares - total**2 / count, 0.0) / (count - 1) / count, count - 1)
 
-    count: float = 0
-    total: float = 0.0
-    squares: float = 0.0
 
-    def add(self, samples: NDArray[np.float64]) -> None:
-        self.count += len(samples)
-        self.total += float(samples.sum())
-        self.squares += float(np.square(samples).sum())
+def reach(spreads: Sequence[Spread], alpha: float = ALPHA) -> float:
+    """Half an interval: Student's for each source, added as squares (Banerjee), which errs wide."""
+    from scipy.special import stdtrit  # slow to import, and only needed at the end
+
+    return math.hypot(*(stdtrit(free, alpha / 2) * math.sqrt(var) for var, free in spreads))
+
+
+def p_value(distance: float, spreads: Sequence[Spread]) -> float:
+    """The `alpha` at which the interval just reaches so far."""
+    low, high = -50.0, 0.0
+    for _ in range(24):
+        middle = (low + high) / 2
+        wider = reach(spreads, math.exp(middle)) >= abs(distance)
+        low, high = (middle, high) if wider else (low, middle)
+    return math.exp(high)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected so that the chance of any false finding among them all is at most `alpha`."""
+    corrected, highest = [1.0] * len(p_values), 0.0
+    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        corrected[place] = highest = min(
+            1.0, max(highest, (len(p_values) - rank) * p_values[place])
+        )
+    return corrected
+
+
+class Mean(NamedTuple):
+    """The sums of one figure's samples, so that a longer match takes no more memory."""
+
+    deals: float
+    total: float
+    squares: float
+    seeds: tuple[Spread, ...] = ()
 
     @property
-    def mean(self) -> float:
-        return self.total / self.count
+    def value(self) -> float:
+        return self.total / self.deals
 
-    def interval(self) -> tuple[float, float] | None:
-        """Student's interval for the mean; None for a single sample."""
-        from scipy.special import stdtrit  # slow to import, and only needed at the end
+    @property
+    def spreads(self) -> list[Spread]:
+        return [spread_of(self.deals, self.total, self.squares), *self.seeds]
 
-        if self.count < 2:
+    def interval(self) -> Interval | None:
+        """None for a single deal."""
+        if self.deals < 2:
             return None
-        variance = max(self.squares - self.total * self.mean, 0.0) / (self.count - 1)
-        reach = float(stdtrit(self.count - 1, 0.975)) * math.sqrt(variance / self.count)
-        return self.mean - reach, self.mean + reach
+        half = reach(self.spreads)
+        return self.value - half, self.value + half
 
-    def score_interval(self) -> tuple[float, float]:
-        """The interval for a mean of scores between 0 and 1.
+    def padded(self) -> "Mean":
+        """For scores from 0 to 1: with about two imagined deals at 0 and two at 1.
 
-        About two imagined deals at 0 and two at 1 are added, so that a clean sweep or a short
-        match never claims a certainty that it has not earned.
+        A clean sweep or a short match then never claims a certainty that it has not earned.
         """
-        padded = Tally(self.count + 2 * _IMAGINED, self.total + _IMAGINED, self.squares + _IMAGINED)
-        low, high = padded.interval() or (0.0, 1.0)
-        return max(0.0, min(low, self.mean)), min(1.0, max(high, self.mean))
+        sums = self.deals + 2 * IMAGINED, self.total + IMAGINED, self.squares + IMAGINED
+        return Mean(*sums, self.seeds)
+
+    def score_interval(self) -> Interval:
+        low, high = self.padded().interval() or (0.0, 1.0)
+        return max(0.0, min(low, self.value)), min(1.0, max(high, self.value))

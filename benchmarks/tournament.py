@@ -1,116 +1,133 @@
-"""The round robin: every two agents play a duplicate match, all on the same deals."""
+"""A tournament's results: standings, ratings, the cross-table, and what it cannot tell."""
 
-import dataclasses
-from collections import Counter
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
+from quatorze.agents.intervals import ALPHA, Interval, holm, p_value
+from quatorze.agents.ledger import Ledger, Performance
+from quatorze.agents.match import Result
+from quatorze.benchmarks.ratings import Ratings
+from quatorze.benchmarks.schedule import Side
 
-from quatorze.agents.intervals import Tally
-from quatorze.agents.match import Dealer, Entrant, Progress
-from quatorze.envs.errors import InputError, whole_number
-from quatorze.envs.room import policy_of
-
-VERSION = 1
-RESULTS = "results.json"
-MAX_AGENTS = 64
-MAX_DEALS = 10**7
+MAX_CYCLES = 20
 
 
 @dataclass(frozen=True)
-class Score:
-    """A mean score with its 95% interval; over the whole field if `against` is None."""
+class Standing(Performance):
+    rating: float
+    rating_interval: Interval
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Head to head, where a game that neither wins counts half. `p` is corrected by Holm."""
 
     agent: str
-    against: str | None
+    against: str
     games: int
     score: float
-    interval: tuple[float, float]
+    interval: Interval
+    p: float
+    told_apart: bool
 
 
 @dataclass(frozen=True)
-class TournamentResult:
-    game: str
-    rules: dict[str, Any]
-    seed: int
-    deals: int
-    standings: list[Score]  # best first
-    pairings: list[Score]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"version": VERSION, **dataclasses.asdict(self)}
-
-    def __getitem__(self, key: str) -> Any:
-        return self.to_dict()[key]
+class Point:
+    run: str
+    steps: int
+    rating: float
+    interval: Interval
 
 
-def line_ups(seats: int) -> list[list[int]]:
-    """How two agents, 0 and 1, share a table so that neither is favoured."""
-    alternating = [seat % 2 for seat in range(seats)]
-    return [alternating] if seats % 2 == 0 else [alternating, [1 - who for who in alternating]]
+@dataclass(frozen=True)
+class TournamentResult(Result):
+    format: str
+    players: int  # at each table
+    anchor: str | None  # whose rating is 0; with none, the mean is
+    standings: list[Standing]  # by rating, best first
+    pairings: list[Pairing]  # each pair that met, both ways round
+    inseparable: list[tuple[str, str]]  # the pairs that cannot be told apart
+    cycles: list[list[str]]  # each beats the next, and the last the first
+    curve: list[Point]  # snapshots' ratings
+    agents: dict[str, dict[str, Any]]  # each agent's name, parameters, files and hash
+    command: str
+
+    def pairing(self, agent: str, against: str) -> Pairing | None:
+        return next((p for p in self.pairings if (p.agent, p.against) == (agent, against)), None)
 
 
-def tournament_deals(agents: int, seats: int, deals: int) -> int:
-    """How many deals `progress` will be told of."""
-    return agents * (agents - 1) // 2 * len(line_ups(seats)) * deals
-
-
-def round_robin(
-    dealer: Dealer,
-    entrants: Sequence[Entrant],
-    deals: int,
-    workers: int = 1,
-    progress: Progress | None = None,
+def conclude(
+    ledger: Ledger, ratings: Ratings, sides: Sequence[Side], **about: Any
 ) -> TournamentResult:
-    """An agent's score is its seats' mean, so an even share is one over the number of players."""
-    whole_number("the number of agents", len(entrants), 2, MAX_AGENTS)
-    deals, seats = whole_number("deals", deals, 1, MAX_DEALS), dealer.rules.seats
-    for label, times in Counter(entrant.label for entrant in entrants).items():
-        if times > 1:
-            raise InputError(f"two agents are called {label!r}: label them, as in greedy:label=A")
-    for entrant in entrants:  # a misspelt agent must not cost the matches before its own
-        policy_of(entrant.make(), dealer.definition, dealer.rules)
-
-    games = deals * seats * len(line_ups(seats))
-    overall, pairings = np.zeros((len(entrants), deals)), []
-    for pair in combinations(range(len(entrants)), 2):
-        scores = _pairing(dealer, [entrants[who] for who in pair], deals, workers, progress)
-        for side, who in enumerate(pair):
-            overall[who] += scores[side] / (len(entrants) - 1)
-            against = entrants[pair[1 - side]].label
-            pairings.append(_score(entrants[who].label, against, games, scores[side]))
-    # All pairings share the deals, so a deal with all its games is one sample here too.
+    order = sorted(range(len(sides)), key=lambda side: -round(ratings.values[side], 6))
     standings = [
-        _score(entrant.label, None, games * (len(entrants) - 1), scores)
-        for entrant, scores in zip(entrants, overall, strict=True)
+        Standing(
+            **vars(ledger.performance(side, sides[side].label)),
+            rating=float(ratings.values[side]),
+            rating_interval=ratings.interval(side),
+        )
+        for side in order
     ]
-    standings.sort(key=lambda row: -row.score)
-    name, rules = dealer.definition.name, dealer.rules.changed()
-    return TournamentResult(name, rules, dealer.seed, deals, standings, pairings)
+    pairs = list(combinations(range(len(sides)), 2))
+    means = {
+        pair: ledger.scores.mean(pair, ledger.deals) for pair in pairs if pair in ledger.scores
+    }
+    # Two who met are compared head to head, and two who did not by their ratings.
+    tests = [
+        (padded.value - 0.5, padded.spreads)
+        if pair in means and (padded := means[pair].padded())
+        else ratings.gap(*pair)
+        for pair in pairs
+    ]
+    corrected = dict(zip(pairs, holm([p_value(*test) for test in tests]), strict=True))
+    pairings = {}
+    for (one, other), mean in means.items():
+        games = ledger.scores.line_ups_in((one, other)) * ledger.deals * ledger.seats
+        (low, high), p = mean.score_interval(), corrected[one, other]
+        for a, b, score, interval in (
+            (one, other, mean.value, (low, high)),
+            (other, one, 1 - mean.value, (1 - high, 1 - low)),
+        ):
+            labels = sides[a].label, sides[b].label
+            pairings[a, b] = Pairing(*labels, games, score, interval, p, p < ALPHA)
+    ranked = [pairings[a, b] for a in order for b in order if (a, b) in pairings]
+    curve = [
+        Point(side.run, side.steps, float(ratings.values[number]), ratings.interval(number))
+        for number, side in enumerate(sides)
+        if side.run
+    ]
+    return TournamentResult(
+        **Result.fields_from(ledger, ledger.duplicate_gain(list(means))),
+        players=ledger.seats,
+        standings=standings,
+        pairings=ranked,
+        inseparable=[
+            (sides[a].label, sides[b].label)
+            for a, b in combinations(order, 2)
+            if corrected[min(a, b), max(a, b)] >= ALPHA
+        ],
+        cycles=cycles([(p.agent, p.against) for p in ranked if p.told_apart and p.score > 0.5]),
+        curve=sorted(curve, key=lambda point: (point.run, point.steps)),
+        **about,
+    )
 
 
-def _pairing(
-    dealer: Dealer, pair: Sequence[Entrant], deals: int, workers: int, progress: Progress | None
-) -> Any:
-    """For each of the two agents, its score on each deal."""
-    tables = line_ups(dealer.rules.seats)
-    scores = np.zeros((2, deals))
-    for table in tables:
-        done = 0
-        for played in dealer.chunks([pair[who] for who in table], deals, workers):
-            part = slice(done, done := done + len(played.winners))
-            for side in (0, 1):
-                places = [place for place, who in enumerate(table) if who == side]
-                scores[side, part] += played.scores(places) / len(tables)
-            if progress:
-                progress(len(played.winners))
-    return scores
-
-
-def _score(agent: str, against: str | None, games: int, by_deal: Any) -> Score:
-    tally = Tally()
-    tally.add(by_deal)
-    return Score(agent, against, games, tally.mean, tally.score_interval())
+def cycles(wins: Sequence[tuple[str, str]]) -> list[list[str]]:
+    """The shortest cycle through each win that lies on one."""
+    beaten: dict[str, list[str]] = {}
+    for winner, loser in wins:
+        beaten.setdefault(winner, []).append(loser)
+    found: dict[frozenset[str], list[str]] = {}
+    for start in beaten:
+        paths, waiting = {start: [start]}, deque([start])
+        while waiting:
+            for loser in beaten.get(here := waiting.popleft(), []):
+                if loser == start:
+                    found.setdefault(frozenset(paths[here]), paths[here])
+                elif loser not in paths:
+                    paths[loser] = [*paths[here], loser]
+                    waiting.append(loser)
+    return sorted(found.values(), key=len)[:MAX_CYCLES]

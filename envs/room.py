@@ -103,15 +103,18 @@ class Room:
         if recorded:
             self.states[lanes] = states_of(recorded)
         if self._traces.size:
-            for lane in lanes.tolist():
-                opening = recorded.copy() if recorded else self.states[lane : lane + 1].tobytes()
-                self._logs[lane] = Transcript(self.definition, self.rules, opening)
-                for number, copies in self._talkers.items():
-                    self._greet(copies[lane], lane, number)
+            self._open_logs(lanes, recorded)
         if lanes is self.all:
             for number in self._batched:
                 self._greet(self.players[number], 0, number)
         self.advance(lanes, self._idle)
+
+    def _open_logs(self, lanes: Ints, recorded: Game | None = None) -> None:
+        for lane in lanes.tolist():
+            opening = recorded.copy() if recorded else self.states[lane : lane + 1].tobytes()
+            self._logs[lane] = Transcript(self.definition, self.rules, opening)
+            for number, copies in self._talkers.items():
+                self._greet(copies[lane], lane, number)
 
     def _greet(self, player: Any, lane: int, number: int) -> None:
         if hasattr(player, "new_game"):
@@ -119,16 +122,7 @@ class Room:
 
     def advance(self, lanes: Ints, actions: Ints) -> None:
         """Take these actions, and play on until each game is over or the outsider is due."""
-        advance = self.definition.room_loops.advance.unchecked
-        while True:
-            waiting = advance(
-                self.states, self.tables, self._minds, lanes, actions, self._outsider, self._traces
-            )
-            if self._traces.size:
-                for lane, traced in zip(lanes.tolist(), self.tables["traced"][lanes], strict=True):
-                    self._logs[lane].actions += self._traces[lane, :traced].tolist()
-            if not waiting:
-                return
+        while self._run(lanes, actions):
             lanes = lanes[self.tables["asked"][lanes] != NOBODY]
             asked = self.tables["asked"][lanes]
             actions = np.full(len(lanes), NO_ACTION)
@@ -138,6 +132,19 @@ class Room:
             for number in self._talkers:
                 for place in np.flatnonzero(asked == number):
                     actions[place] = self._ask_in_text(number, int(lanes[place]))
+
+    def _run(self, lanes: Ints, actions: Ints) -> int:
+        """One call of the kernel. Returns how many lanes wait."""
+        waiting = self.definition.room_loops.advance.unchecked(
+            self.states, self.tables, self._minds, lanes, actions, self._outsider, self._traces
+        )
+        if self._traces.size:
+            self._transcribe(lanes)
+        return waiting
+
+    def _transcribe(self, lanes: Ints) -> None:
+        for lane, traced in zip(lanes.tolist(), self.tables["traced"][lanes], strict=True):
+            self._logs[lane].actions += self._traces[lane, :traced].tolist()
 
     def _ask_batch(self, number: int, lanes: Ints) -> Ints:
         player = self.players[number]
@@ -160,8 +167,7 @@ class Room:
         except (IllegalMove, WrongType) as error:
             raise type(error)(f"the agent {name_of(player)}: {error}") from None
         for action in leading:
-            self.definition.loops.act(states, action)
-        self._logs[lane].actions += leading
+            self._run(self.all[lane : lane + 1], np.array([action]))
         return last
 
     def look(self, lanes: Ints, player: int) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:

@@ -21,7 +21,7 @@ from quatorze.envs.arrays import (
     Record,
     Records,
 )
-from quatorze.envs.base import NOBODY
+from quatorze.envs.base import MAX_SEATS, NOBODY
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.policy import MindRows, Minds, refresh
 from quatorze.envs.primitives import below, call_policy, count, lowest, mix
@@ -31,6 +31,7 @@ loops: Any = None
 State = Record
 States = Records
 
+MAX_FIGURES = 6
 TABLE = np.dtype(
     [
         ("deals", "i8"),  # the key of the table's run of games
@@ -40,10 +41,21 @@ TABLE = np.dtype(
         ("asked", "i8"),  # the player to move, or NOBODY
         ("offender", "i8"),  # the seat that forfeited, or NOBODY
         ("traced", "i8"),
+        ("held", "i8"),  # a bit for each compiled player who must wait, while another is timed
+        ("watcher", "i8"),  # the address of the game's `figures.watch`, or 0
+        ("action", "i8"),  # for the watcher: the action about to be taken
+        ("figures", "i4", (MAX_SEATS, MAX_FIGURES)),  # and what it has counted, by seat
     ]
 )
+Table = Annotated[Record, Of(TABLE)]
 Tables = Annotated[Records, Of(TABLE, 1)]
+Figures = Annotated[Records, Of(np.int32, 3)]
+Margins = Annotated[Records, Of(np.float64, 2)]
+Endings = Annotated[Records, Of(np.int8, 1)]
 NO_ACTION = -1
+# A game's ending is the number of the player who won it, or one of these.
+DRAWN, CUT_SHORT = MAX_SEATS, MAX_SEATS + 1
+FORFEIT = MAX_SEATS + 2  # + the player who forfeited it
 
 
 @kernel
@@ -96,6 +108,9 @@ def advance(
                     table["offender"] = state["to_move"]
                     state["to_move"] = NOBODY
                 else:
+                    if table["watcher"]:
+                        table["action"] = action
+                        call_policy(table["watcher"], state, table)
                     game.apply(state, action)
                     if traces.shape[1]:
                         traces[lane, table["traced"]] = action
@@ -106,7 +121,7 @@ def advance(
             player = state["to_move"] - table["rotation"]
             table["asked"] = player = player + state["players"] if player < 0 else player
             mind = minds[lane, player]
-            if 0 < traces.shape[1] == table["traced"]:
+            if 0 < traces.shape[1] == table["traced"] or table["held"] >> player & 1:
                 waiting += 1
                 break
             if mind["policy"]:
@@ -172,7 +187,41 @@ def pay(
 
 
 @kernel
-def margins(states: States, tables: Tables, leads: Floats) -> None:
-    """Player 0's lead in each lane, in the game's own unit."""
-    for lane in range(len(states)):
-        leads[lane] = game.margin(states[lane], tables[lane]["rotation"])
+def begin_duplicates(
+    states: States, tables: Tables, minds: MindRows, lanes: Ints, first: int
+) -> None:
+    """Start a match's games from number `first`, where each deal takes a game for each player.
+
+    Player 0 plays first in a deal's first game, second in its second, and so on.
+    """
+    players = int(states[0]["players"])
+    for lane in lanes:
+        tables[lane]["games"], tables[lane]["rotation"] = divmod(first + lane, players)
+        tables[lane]["figures"][:] = 0
+    begin(states, tables, minds, lanes, False)
+    for lane in lanes:
+        tables[lane]["rotation"] = (tables[lane]["rotation"] + states[lane]["to_move"]) % players
+
+
+@kernel
+def settle(
+    states: States, tables: Tables, endings: Endings, margins: Margins, figures: Figures
+) -> None:
+    """How each lane's game ended, by player. A forfeit costs at least the game's unit of margin."""
+    players = margins.shape[1]
+    for lane in range(len(endings)):
+        state, table = states[lane], tables[lane]
+        offender = table["offender"]
+        cost = 0.0 if offender == NOBODY else max(game.MARGIN_UNIT, -game.margin(state, offender))
+        endings[lane] = CUT_SHORT if state["truncated"] else DRAWN
+        for player in range(players):
+            seat = table["rotation"] + player
+            seat -= players if seat >= players else 0
+            if offender == NOBODY:
+                margins[lane, player] = game.margin(state, seat)
+                endings[lane] = player if seat == state["winner"] else endings[lane]
+            else:
+                margins[lane, player] = -cost if seat == offender else cost / (players - 1)
+                endings[lane] = FORFEIT + player if seat == offender else endings[lane]
+            for figure in range(figures.shape[2]):
+                figures[lane, player, figure] = table["figures"][seat, figure]

@@ -1,65 +1,257 @@
-"""`quatorze match` and `quatorze tournament`."""
+"""`quatorze match`, `tournament`, `export` and `record`."""
 
+import contextlib
+import glob
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import quatorze
-from quatorze.cli import options
-from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, RuleTexts, Seed, Workers
-from quatorze.cli.output import print_json, print_standings, progress_bar, with_interval
+from quatorze.cli.options import (
+    AGENT_HELP,
+    Deals,
+    GameName,
+    Json,
+    Ray,
+    RuleTexts,
+    Seed,
+    assignments,
+)
+from quatorze.cli.output import print_json, print_table, progress_bar, with_interval
+from quatorze.envs.errors import InputError, quoted
 
-Agents = Annotated[list[str], Argument(metavar="AGENT...", help=AGENT_HELP)]
+if TYPE_CHECKING:
+    from quatorze.agents.match import MatchResult
+    from quatorze.benchmarks.tournament import TournamentResult
+
+Agents = Annotated[list[str] | None, Argument(metavar="AGENT...", help=AGENT_HELP)]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a match or tournament.")]
+Workers = Annotated[
+    int | None,
+    Option(help="Processes; the results do not depend on it.  [default: all, if it takes long]"),
+]
+Methods = Annotated[
+    list[str] | None,
+    Option(
+        "--method",
+        metavar="LABEL=AGENT",
+        help="One training seed of a method, or several by a pattern such as 'ppo=runs/ppo-*'; "
+        "may be repeated. Methods come after the other agents.",
+    ),
+]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="A user's agent forfeits if a move takes longer.")
+]
+_WIDEST_WITH_INTERVALS = 4
+
+
+def _entered(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
+    seeds: dict[str, list[str]] = {}
+    for text in methods or []:
+        label, _, name = (part.strip() for part in text.partition("="))
+        if not (label and name):
+            raise InputError(f"--method {quoted(text)} should be written as in ppo=runs/ppo-1")
+        found = [] if os.path.exists(name) else sorted(glob.glob(os.path.expanduser(name)))
+        seeds.setdefault(label, []).extend(found or [name])
+    return [*(agents or []), *seeds.items()]
+
+
+@contextlib.contextmanager
+def playing(title: str, out: Path | None) -> Iterator[Callable[[int, int], None]]:
+    from quatorze.comparing import ForfeitWarning
+
+    try:
+        with progress_bar(title) as progress, warnings.catch_warnings():
+            warnings.simplefilter("ignore", ForfeitWarning)  # the command tells of them itself
+            yield progress
+    except KeyboardInterrupt:
+        if out:
+            print(f"Stopped. The same command goes on from the games in {out}", file=sys.stderr)
+        raise
+
+
+def print_standings(result: "TournamentResult") -> None:
+    from quatorze.benchmarks import findings
+
+    print_table(findings.headline(result), *findings.standings(result))
+    labels = [row.agent for row in result.standings]
+    cells = {
+        (pairing.agent, pairing.against): (
+            with_interval(pairing.score, pairing.interval)
+            if len(labels) <= _WIDEST_WITH_INTERVALS
+            else f"{pairing.score:.2f}"
+        )
+        + ("" if pairing.told_apart else "~")
+        for pairing in result.pairings
+    }
+    print_table(
+        "The row's score against the column (~ where they cannot be told apart)",
+        ["agent", *(str(rank) for rank in range(1, len(labels) + 1))],
+        [
+            [f"{rank} {row}", *(cells.get((row, column), "") for column in labels)]
+            for rank, row in enumerate(labels, 1)
+        ],
+    )
+    print(*findings.verdicts(result), sep="\n", end="\n\n")
 
 
 def match(
     game: GameName,
-    agents: Agents,
-    deals: Deals = 1000,
+    agents: Agents = None,
+    deals: Annotated[
+        int | None,
+        Option(help="Deals, each played from every seat.  [default: 1000; with --sprt 100000]"),
+    ] = None,
     seed: Seed = 0,
-    workers: Workers = 1,
+    workers: Workers = None,
+    ray: Ray = None,
     rule: RuleTexts = None,
+    method: Methods = None,
+    move_timeout: Timeout = None,
+    sprt: Annotated[bool, Option("--sprt", help="Stop as soon as the answer is known.")] = False,
+    elo0: Annotated[float | None, Option(help="SPRT: the lead under H0.  [default: 0]")] = None,
+    elo1: Annotated[float | None, Option(help="SPRT: the lead under H1.  [default: 20]")] = None,
+    alpha: Annotated[float | None, Option(help="SPRT: false H1s.  [default: 0.05]")] = None,
+    beta: Annotated[float | None, Option(help="SPRT: false H0s.  [default: 0.05]")] = None,
+    out: Annotated[Path | None, Option(help="Keep the games here, and go on from them.")] = None,
     as_json: Json = False,
 ) -> None:
     """Score the first agent against the others at one table."""
-    with progress_bar("playing") as progress:
-        rules = options.assignments(rule)
-        result = quatorze.match(game, agents, deals, seed, workers, rules=rules, progress=progress)
-    if as_json:
-        print_json(result.to_dict())
-        return
-    print(f"{result.agents[0]} against {', '.join(result.agents[1:])} in {result.game}")
-    print(f"games   {result.games:,} ({result.deals:,} deals from every seat)")
-    print(f"score   {with_interval(result.score, result.interval)} (95% interval)")
-    print(f"margin  {with_interval(result.margin, result.margin_interval, 2)}")
-    print(
-        f"won {result.wins:,}, lost {result.losses:,}, "
-        f"drawn {result.draws:,}, cut short {result.cut_short:,}"
-    )
+    from quatorze.benchmarks import findings
 
-
-def tournament(
-    game: GameName,
-    agents: Agents,
-    out: Annotated[Path, Option(help="The folder for the results.")],
-    deals: Deals = 1000,
-    seed: Seed = 0,
-    workers: Workers = 1,
-    rule: RuleTexts = None,
-    as_json: Json = False,
-) -> None:
-    """Play every agent against every other, on the same deals."""
-    with progress_bar("playing") as progress:
-        rules = options.assignments(rule)
-        result = quatorze.tournament(
-            game, agents, deals, seed, workers, out=out, rules=rules, progress=progress
+    given = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta}
+    test = {name: value for name, value in given.items() if value is not None}
+    if test and not sprt:
+        raise InputError(f"--{next(iter(test))} is a setting of --sprt, which is not given")
+    with playing("playing", out) as progress:
+        result = quatorze.match(
+            game,
+            _entered(agents, method),
+            deals,
+            seed,
+            workers,
+            out=out,
+            sprt=test or sprt,
+            move_timeout=move_timeout,
+            ray=ray,
+            rules=assignments(rule),
+            progress=progress,
         )
     if as_json:
         print_json(result.to_dict())
     else:
+        print(findings.headline(result), *findings.sprt_verdict(result), sep="\n")
+        print(f"score   {with_interval(result.score, result.interval)}")
+        print(f"margin  {with_interval(result.margin, result.margin_interval, 2)}")
+        print(findings.savings(result), end="\n\n")
+        for title, table in findings.details([result, *result.opponents]).items():
+            print_table(title, *table)
+    _finish(result, out, as_json)
+
+
+def tournament(
+    game: GameName,
+    out: Annotated[Path, Option(help="The folder for the results; the same command goes on.")],
+    agents: Agents = None,
+    deals: Deals = 1000,
+    seed: Seed = 0,
+    workers: Workers = None,
+    ray: Ray = None,
+    rule: RuleTexts = None,
+    method: Methods = None,
+    snapshots: Annotated[
+        list[str] | None,
+        Option(metavar="RUN", help="Enter every snapshot of this run; may be repeated."),
+    ] = None,
+    built_ins: Annotated[
+        bool, Option("--built-ins", help="Enter every built-in agent of the game.")
+    ] = False,
+    field: Annotated[
+        bool, Option("--field", help="Play only the first agent against the rest.")
+    ] = False,
+    pairs: Annotated[
+        bool, Option("--pairs", help="Seat only two agents at each table of 3 or 4.")
+    ] = False,
+    anchor: Annotated[
+        str | None, Option(metavar="LABEL", help="Rated 0.  [default: greedy, else the mean]")
+    ] = None,
+    move_timeout: Timeout = None,
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print the standings as Markdown, and nothing else.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Rate agents on the same deals, and write a report."""
+    from quatorze.benchmarks import findings
+    from quatorze.entries import built_ins_of
+
+    if markdown and as_json:
+        raise InputError("give --markdown or --json, not both")
+    entered = _entered(agents, method)
+    entered += [name for name in built_ins_of(game) if name not in entered] if built_ins else []
+    with playing("playing", out) as progress:
+        result = quatorze.tournament(
+            game,
+            entered,
+            deals,
+            seed,
+            workers,
+            out=out,
+            field=field,
+            snapshots=snapshots or [],
+            pairs=pairs,
+            anchor=anchor,
+            move_timeout=move_timeout,
+            ray=ray,
+            rules=assignments(rule),
+            progress=progress,
+        )
+    if as_json:
+        print_json(result.to_dict())
+    elif markdown:
+        print(findings.markdown(result))
+    else:
         print_standings(result)
-        print(f"The results are in {out}")
+        for title, table in findings.details(result.standings).items():
+            print_table(title, *table)
+        print(f"The report is {out / 'report.html'}")
+    _finish(result, out, as_json or markdown)
 
 
-COMMANDS = (match, tournament)
+def _finish(result: "MatchResult | TournamentResult", out: Path | None, bare: bool) -> None:
+    from quatorze.benchmarks import findings
+
+    if result.forfeited:
+        where = f"are in {out / 'forfeits.jsonl'}" if out else "come with --json or --out"
+        lines = *findings.forfeits(result), f"The records that lead to these errors {where}"
+        print(*lines, sep="\n  ", file=sys.stderr if bare else sys.stdout)
+
+
+def export(
+    folder: Folder,
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A row a game as .csv or .json; records as .jsonl.")
+    ],
+) -> None:
+    """Write out all the games of a match or tournament."""
+    from quatorze.comparing import open_results
+
+    open_results(folder).export(file)
+
+
+def record(
+    folder: Folder,
+    game: Annotated[str, Argument(metavar="ID", help="As `export` lists it, such as t1g0.")],
+) -> None:
+    """Print the record of one game of a match or tournament."""
+    from quatorze.comparing import open_results
+
+    print_json(open_results(folder).record(game))
+
+
+COMMANDS = (match, tournament, export, record)

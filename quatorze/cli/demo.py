@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 import quatorze
-from quatorze.cli.output import print_standings, progress_bar, training_bar
+from quatorze.cli.compare import print_standings
+from quatorze.cli.output import progress_bar, training_bar
 from quatorze.envs.games import GAMES
 
 FIELD = ("random", "greedy")

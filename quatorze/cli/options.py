@@ -13,6 +13,9 @@ GameName = Annotated[str, Argument(metavar="GAME", help=" or ".join(GAMES))]
 Deals = Annotated[int, Option(help="Deals, each played once from every seat.")]
 Seed = Annotated[int, Option(help="Fixes the deals and the agents' own randomness.")]
 Workers = Annotated[int, Option(help="Processes. The results do not depend on it.")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 RuleTexts = Annotated[
     list[str] | None, Option("--rule", metavar="NAME=VALUE", help="Set a rule; may be repeated.")

@@ -6,14 +6,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from quatorze.benchmarks.formats import with_interval as with_interval
+
 if TYPE_CHECKING:
-    from quatorze.benchmarks.tournament import TournamentResult
     from quatorze.training.trainer import Report
-
-
-def with_interval(value: float, interval: Sequence[float] | None, digits: int = 3) -> str:
-    ends = "" if interval is None else " [{:.{n}f}, {:.{n}f}]".format(*interval, n=digits)
-    return f"{value:.{digits}f}{ends}"
 
 
 def print_json(content: object) -> None:
@@ -32,22 +28,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     for row in rows:
         table.add_row(*map(Text, row))
     print(title)
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
-
-
-def print_standings(result: "TournamentResult") -> None:
-    labels = [row.agent for row in result.standings]
-    cells = {(p.agent, p.against): with_interval(p.score, p.interval) for p in result.pairings}
-    print_table(
-        f"{result.game}: {result.deals:,} deals from every seat, with 95% intervals",
-        ["standings", "games", "score"],
-        [(s.agent, f"{s.games:,}", with_interval(s.score, s.interval)) for s in result.standings],
-    )
-    print_table(
-        "Each pairing",
-        ["agent", "against", "score"],
-        [(a, b, cells[a, b]) for place, a in enumerate(labels) for b in labels[place + 1 :]],
-    )
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,166 @@
+"""Simulations that check the statistics: `python -m quatorze.benchmarks.calibration`.
+
+Where it can, a trial draws its deals from a large pool of real games, whose mean is the truth.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.dealer import Dealer, MatchRoom, Played, figures_of
+from quatorze.agents.intervals import Interval
+from quatorze.agents.ledger import BLOCK, Ledger, LineUp
+from quatorze.benchmarks import schedule
+from quatorze.benchmarks.ratings import Ratings, Wins, score_at
+from quatorze.benchmarks.sprt import Sprt, Trial
+from quatorze.envs.arrays import Floats
+from quatorze.envs.games import definition
+
+POOL = 20_000  # deals
+_NARROW = 1e-9
+
+
+def _dealer(game: str, seats: int) -> Dealer:
+    kind = definition(game)
+    return Dealer(kind, kind.rules.parse(kind.rules.for_seats(seats)), 0)
+
+
+def _pool(dealer: Dealer, agents: Sequence[str]) -> Played:
+    room = MatchRoom(dealer, [BuiltIn(name) for name in agents], BLOCK)
+    return Played.joined([room.play(first, BLOCK) for first in range(0, POOL, BLOCK)])
+
+
+def _drawn(pool: Played, deals: Any) -> Played:
+    games = (deals[:, None] * pool.seats + np.arange(pool.seats)).ravel()
+    return Played(0, pool.endings[games], pool.margins[games], pool.figures[games], pool.timing)
+
+
+def _made_up(dealer: Dealer, won: Any) -> Played:
+    """Two-player games, from whether place 0 won each."""
+    figures = np.zeros((won.size, 2, len(figures_of(dealer.definition).FIGURES)), np.int32)
+    return Played(0, (~won).ravel().astype(np.int8), np.zeros((won.size, 2)), figures, np.eye(2))
+
+
+def _holds(interval: Interval | None, truth: float) -> bool:
+    return interval is not None and interval[0] - _NARROW <= truth <= interval[1] + _NARROW
+
+
+def match_coverage(game: str, agents: Sequence[str], deals: int, trials: int) -> list[float]:
+    """How often the first agent's intervals hold its true score, and its true margin."""
+    dealer, random = _dealer(game, len(agents)), np.random.default_rng(0)
+    pool, line_up = _pool(dealer, agents), LineUp(tuple(agents), tuple(range(len(agents))))
+    score, margin, held = pool.shares[:, 0].mean(), pool.margins[:, 0].mean(), []
+    for _ in range(trials):
+        ledger = Ledger(dealer, [line_up])
+        ledger.add(0, _drawn(pool, random.integers(POOL, size=deals)))
+        intervals = ledger.scores.mean(0, deals).score_interval(), ledger.margins.mean(0, deals)
+        held.append([_holds(intervals[0], score), _holds(intervals[1].interval(), margin)])
+    return np.mean(held, axis=0).tolist()
+
+
+def lopsided_coverage(score: float, deals: int, trials: int) -> float:
+    """The hardest case: the rare loss is of both games of a deal."""
+    dealer, random, held = _dealer("piquet", 2), np.random.default_rng(0), 0
+    for _ in range(trials):
+        ledger = Ledger(dealer, [LineUp(("a", "b"), (0, 1))])
+        ledger.add(0, _made_up(dealer, (random.random(deals) < score).repeat(2)))
+        held += _holds(ledger.scores.mean(0, deals).score_interval(), score)
+    return held / trials
+
+
+def rating_coverage(game: str, agents: Sequence[str], seats: int, deals: int, trials: int) -> float:
+    """Over all agents but the first, which is the anchor."""
+    dealer, random = _dealer(game, seats), np.random.default_rng(0)
+    sides = [schedule.Side(name, (name,)) for name in agents]
+    line_ups = schedule.line_ups(sides, schedule.tables(len(sides), seats, False, None))
+    pools = [_pool(dealer, line_up.agents) for line_up in line_ups]
+
+    def rated(chosen: Any) -> Ratings:
+        wins = Wins(line_ups, len(chosen))
+        for first in range(0, len(chosen), BLOCK):
+            for number, pool in enumerate(pools):
+                wins.add(number, _drawn(pool, chosen[first : first + BLOCK]).shares)
+        return Ratings(wins, 0, int(random.integers(2**32)))
+
+    truth, held = rated(np.arange(POOL)).values, []
+    for _ in range(trials):
+        ratings = rated(random.integers(POOL, size=deals))
+        held += [_holds(ratings.interval(side), truth[side]) for side in range(1, len(sides))]
+    return float(np.mean(held))
+
+
+def seeds_coverage(seeds: int, scatter: float, deals: int, trials: int) -> list[float]:
+    """Score and rating, for a method whose seeds' scores scatter so much about 0.6."""
+    dealer, random, held = _dealer("piquet", 2), np.random.default_rng(0), []
+    method = schedule.Side("method", tuple(map(str, range(seeds))))
+    line_ups = schedule.line_ups([method, schedule.Side("b", ("b",))], [(0, 1)])
+    for _ in range(trials):
+        ledger, wins = Ledger(dealer, line_ups), Wins(line_ups, deals)
+        cards = random.random((deals, 2))  # the luck of the deal is the same for every seed
+        for number, score in enumerate(random.normal(0.6, scatter, seeds)):
+            luck = np.where(random.random((deals, 2)) < 0.7, cards, random.random((deals, 2)))
+            ledger.add(number, played := _made_up(dealer, luck < score))
+            wins.add(number, played.shares)
+        rating = Ratings(wins, 1, 0).interval(0)
+        as_score = score_at(rating[0], 2), score_at(rating[1], 2)
+        held.append(
+            [_holds(ledger.scores.mean(0, deals).score_interval(), 0.6), _holds(as_score, 0.6)]
+        )
+    return np.mean(held, axis=0).tolist()
+
+
+def sprt_errors(test: Sprt, split: float, trials: int) -> list[float]:
+    """The rates of false H1 and false H0, and the mean deals, when so many deals end one all."""
+    random, wrong, lengths = np.random.default_rng(0), [], []
+    for elo, false in ((test.elo0, "H1"), (test.elo1, "H0")):
+        sweep = score_at(elo, 2) - split / 2
+        odds: Floats = np.array([1 - split - sweep, split, sweep])
+        answers = []
+        for _ in range(trials):
+            trial, deals = Trial(test, 2), 0
+            while not trial.accepted:
+                deals += trial.add(random.choice([0, 0.5, 1], 500, p=odds))
+            answers.append(trial.accepted == false)
+            lengths.append(deals)
+        wrong.append(float(np.mean(answers)))
+    return [*wrong, float(np.mean(lengths))]
+
+
+def _findings() -> Iterator[str]:
+    def rates(values: Sequence[float]) -> str:
+        return ", ".join(f"{value:.1%}" for value in values)
+
+    for game, *agents in (
+        ("piquet", "heuristic", "greedy"),
+        ("piquet", "greedy", "random"),
+        ("le14", "greedy", "random"),
+        ("le14", "greedy", "greedy", "random", "greedy"),
+    ):
+        for deals in (100, 1000):
+            found = rates(match_coverage(game, agents, deals, 4000))
+            yield f"score, margin: {game}, {' '.join(agents)}, {deals} deals: {found}"
+    for score in (0.95, 0.99, 0.997):
+        for deals in (100, 1000):
+            yield f"score of {score}, {deals} deals: {lopsided_coverage(score, deals, 4000):.1%}"
+    for game, seats, *agents in (
+        ("piquet", 2, "greedy", "heuristic", "random"),
+        ("le14", 3, "greedy", "random"),
+    ):
+        for deals in (100, 1000):
+            found = rates([rating_coverage(game, agents, int(seats), deals, 1000)])
+            yield f"ratings: {game} for {seats}, {' '.join(agents)}, {deals} deals: {found}"
+    for seeds in (2, 3, 5):
+        for scatter in (0.0, 0.05):
+            found = rates(seeds_coverage(seeds, scatter, 1000, 500))
+            yield f"score, rating: {seeds} seeds that scatter by {scatter}: {found}"
+    for test in (Sprt(), Sprt(0, 50, 0.01, 0.1)):
+        for split in (0.0, 0.5, 0.8):
+            *errors, length = sprt_errors(test, split, 4000)
+            yield f"false H1, H0: {test}, {split:.0%} split: {rates(errors)} in {length:.0f} deals"
+
+
+if __name__ == "__main__":
+    for line in _findings():
+        print(line, flush=True)

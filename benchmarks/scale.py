@@ -1,0 +1,148 @@
+"""How matches scale on this machine: `python -m quatorze.benchmarks.scale [rate|growth|workers]`."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from quatorze.agents.builtin import BuiltIn, roster
+from quatorze.agents.dealer import Dealer
+from quatorze.benchmarks.contest import Contest
+from quatorze.benchmarks.contestants import Contestant
+from quatorze.benchmarks.engine import Engine
+from quatorze.benchmarks.schedule import Side
+from quatorze.benchmarks.workers import workers_for
+from quatorze.envs.arrays import Record, Records
+from quatorze.envs.base import NOBODY
+from quatorze.envs.compiler import kernel
+from quatorze.envs.games import GAMES, definition
+from quatorze.envs.policy import Minds, refresh
+from quatorze.envs.primitives import call_policy, mix
+
+game: Any = None
+State = Record
+States = Records
+
+_SECONDS = 1.0  # for each timed run of a rate
+_SEARCH_SECONDS = 60.0
+
+
+@kernel
+def bare(states: States, minds: Minds, games: int) -> None:
+    """Nothing but the rules and the policies."""
+    state = states[0]
+    for number in range(games):
+        state["key"] = mix(1, number // 2)
+        for seat in range(len(minds)):
+            refresh(minds[seat], mix(number, seat))
+        game.start(state)
+        while state["to_move"] != NOBODY:
+            mind = minds[state["to_move"] ^ number & 1]
+            game.apply(state, call_policy(mind["policy"], state, mind))
+
+
+def _contest(name: str, agents: list[str], deals: int, workers: int, out: Any = None) -> Contest:
+    dealer = Dealer(definition(name), definition(name).rules.parse({}), 0)
+    cast = {
+        f"{number}": Contestant(f"{number}", agent, partial(BuiltIn, agent), dealer)
+        for number, agent in enumerate(agents)
+    }
+    sides = [Side(label, (label,)) for label in cast]
+    return Contest(Engine(dealer, cast, workers), sides, deals, out and Path(out), "")
+
+
+def _match(
+    name: str, agents: list[str], deals: int, workers: int = 1, stored: bool = False
+) -> None:
+    with tempfile.TemporaryDirectory() if stored else contextlib.nullcontext() as out:
+        _contest(name, agents, deals, workers, out).match(None)
+
+
+def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
+    work()
+    return clock() - start
+
+
+def _deals_in(seconds: float, name: str, agents: list[str]) -> int:
+    _match(name, agents, deals := 1)
+    while (taken := _seconds(partial(_match, name, agents, deals))) < seconds / 10:
+        deals *= 2
+    return int(deals * seconds / taken) + 1
+
+
+def rate() -> Iterator[str]:
+    """Games a second of processor time, the best of five runs taken in turn."""
+    for name in GAMES:
+        kind = definition(name)
+        loop = kind.specialise(import_module("quatorze.benchmarks.scale")).bare
+        for agents in (["heuristic", "greedy"], ["greedy", "greedy"]):
+            deals = _deals_in(_SECONDS, name, agents)
+            minds = np.array([roster(name)[agent].policy({}).mind() for agent in agents])
+            runs = (
+                partial(loop, kind.new_states(kind.rules.parse({})), minds, 2 * deals),
+                partial(_match, name, agents, deals),
+                partial(_match, name, agents, deals, stored=True),
+            )
+            times = np.min([list(map(_seconds, runs)) for _ in range(5)], axis=0)
+            yield (
+                f"{name}, {' against '.join(agents)}: bare kernel {2 * deals / times[0]:,.0f} "
+                f"games/s; a match {times[0] / times[1]:.0%} of that, {times[0] / times[2]:.0%} with --out"
+            )
+
+
+def _cost(_: None, agents: list[str], deals: int) -> tuple[float, float]:
+    import resource  # not on Windows
+
+    def play(deals: int) -> None:
+        with tempfile.TemporaryDirectory() as out:
+            if len(agents) == 2:
+                _match(GAMES[0], agents, deals)
+            else:
+                _contest(GAMES[0], agents, deals, 1, out).tournament(False, False, None)
+
+    play(10)
+    seconds = _seconds(partial(play, deals))
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def growth() -> Iterator[str]:
+    """Processor time and peak memory, each in a fresh process."""
+    for what, agents, least in (
+        ("a match", ["heuristic", "greedy"], 200_000),
+        ("a tournament with --out", ["heuristic", "greedy", "random"], 50_000),
+    ):
+        for deals in (least, 10 * least):
+            with workers_for(1, None, None) as fresh:
+                seconds, memory = fresh.submit(_cost, agents, deals)()
+            yield f"{GAMES[0]}, {what}, {deals:,} deals: {seconds:.2f} s, {memory:.0f} MiB"
+
+
+def workers() -> Iterator[str]:
+    """By the wall clock, with the workers' start included. It needs two idle cores."""
+    for name in GAMES:
+        agents = ["search", "heuristic"]
+        deals = _deals_in(_SEARCH_SECONDS, name, agents)
+        one, two = (
+            _seconds(partial(_match, name, agents, deals, n), time.monotonic) for n in (1, 2)
+        )
+        yield f"{name}, search, {deals} deals: {one:.1f} s, {two:.1f} s on two workers: {one / two:.2f}x"
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (rate, growth, workers)}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(f"choose among {', '.join(parts)}")
+    for chosen in sys.argv[1:] or parts:
+        for line in parts[chosen]():
+            print(line, flush=True)

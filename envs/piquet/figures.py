@@ -1,0 +1,47 @@
+"""What a match counts in Piquet, for each seat."""
+
+from quatorze.envs.compiler import kernel
+from quatorze.envs.piquet.rules import BONUS_AT, PIQUE, REPIQUE, beats, trick_points
+from quatorze.envs.piquet.state import (
+    ASK_CLAIM,
+    BONUS_POINTS,
+    DECLARE,
+    DISCARD,
+    DONE,
+    HAND,
+    NO_CARD,
+    TRICKS_WON,
+    State,
+)
+from quatorze.envs.primitives import count
+from quatorze.envs.room_loops import Table
+
+FIGURES = ("moves", "exchanged", "tricks", "piques", "repiques", "capots")
+POSITIONS = ("elder", "younger")  # in a game's first deal
+MARGIN = "points"
+_MOVES, _EXCHANGED, _TRICKS, _PIQUES, _REPIQUES, _CAPOTS = range(6)
+
+
+@kernel
+def watch(state: State, table: Table) -> int:
+    """Count the action that is about to be taken.
+
+    A deal is counted at its last card, since taking that may sweep it away for the next.
+    """
+    seat, action, figures = state["to_move"] & 1, table["action"], table["figures"]
+    figures[seat, _EXCHANGED if DISCARD <= action < DONE else _MOVES] += 1
+    if action < DISCARD and state["led"] != NO_CARD and count(state["hand"][seat]) == 1:
+        won = beats(action, state["led"])
+        winner = seat if won else 1 - seat
+        for holder in range(2):
+            tricks = state["said"][holder, TRICKS_WON] + int(holder == winner)
+            figures[holder, _TRICKS] += tricks
+            figures[holder, _CAPOTS] += int(tricks == HAND)
+            figures[holder, _PIQUES] += int(state["said"][holder, BONUS_POINTS] == PIQUE)
+            figures[holder, _REPIQUES] += int(state["said"][holder, BONUS_POINTS] == REPIQUE)
+        if state["bonus_open"] and not state["manual"] and not state["points"][1 - winner]:
+            gain = trick_points(state, action if won else int(state["led"]), not won, True)
+            figures[winner, _PIQUES] += int(state["points"][winner] + gain >= BONUS_AT)
+    elif action == DECLARE and state["question"] == ASK_CLAIM and not state["hand"][seat]:
+        figures[seat, _PIQUES] += int(state["led"] == NO_CARD)
+    return 0
