@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.envs import recorder_loops
+from quatorze.envs.base import NOBODY
 from quatorze.envs.chance import key_for
 from quatorze.envs.definition import Definition
+from quatorze.envs.errors import IllegalMove
 from quatorze.envs.room import Room, moves_in_text, policy_of
 from quatorze.envs.settings import Settings
 
@@ -38,12 +40,16 @@ def _loops(definition: Definition) -> Any:
 def record(
     settings: Settings, players: Sequence[Any], games: int, seed: int
 ) -> Iterator[tuple[int, Iterator[Rows]]]:
-    """A few games at a time: how many are then done, and their rows in pieces of bounded size."""
+    """A few games at a time: how many are then done, and their rows in pieces of bounded size.
+
+    A player who cannot play is refused at once; the games are played as they are asked for.
+    """
     definition, rules = settings.definition, settings.rules
     policies = [policy_of(player, definition, rules) for player in players]
     in_text = any(moves_in_text(player, definition, rules) for player in players)
     lanes = 1 if in_text else _SLOW_LANES if any(p and p.slow for p in policies) else _LANES
-    for first in range(0, games, lanes):
+
+    def play(first: int) -> tuple[int, Iterator[Rows]]:
         numbers = np.arange(first, min(first + lanes, games))
         room = Room(definition, rules, players, len(numbers), transcribe=True)
         # Deals of their own: a policy that learns from these is never scored on them.
@@ -51,8 +57,12 @@ def record(
         room.tables["luck"] = key_for(seed, "dataset", definition.name, "players")
         room.tables["games"], room.tables["rotation"] = numbers, numbers % rules.seats
         room.begin(room.all)
+        if (room.tables["offender"] != NOBODY).any():
+            raise IllegalMove("a compiled agent took an action outside the mask")
         taken = [_spoken(room)] if in_text else [room._logs[n].actions for n in room.all.tolist()]
-        yield first + len(numbers), _rows(room, numbers, taken, settings.by_margin)
+        return first + len(numbers), _rows(room, numbers, taken, settings.by_margin)
+
+    return map(play, range(0, games, lanes))
 
 
 def _spoken(room: Room) -> list[int]:

@@ -52,14 +52,10 @@ def table_of(game: Game, seat: int | None) -> Table:
     return describe({seat: view})._replace(news=tuple(news))
 
 
-def check_length(game: Game) -> None:
-    if moves_made(game) > MAX_MOVES:
-        raise InputError(f"a game of {moves_made(game):,} moves is past the {MAX_MOVES:,} shown")
-
-
 def tables_of(game: Game, seat: int | None = None) -> Iterator[Table]:
     """The table at the deal and after each move, but for moves that the seat cannot notice."""
-    check_length(game)
+    if (moves := moves_made(game)) > MAX_MOVES:
+        raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
     stage, last = game.copy(), None
     stage._events, stage._told = [], {}
     for number, event in enumerate(game._events):

@@ -1,6 +1,7 @@
 """A table as it is shown. Each game describes its own; text, pictures and pages draw from that."""
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from quatorze.envs.view import View
@@ -53,13 +54,15 @@ class Table(NamedTuple):
 
 
 def _in_words(groups: tuple[Group, ...]) -> Iterator[str]:
-    for label, cards, *_ in groups:
-        seen = " ".join(card for card in cards if card != FACE_DOWN)
-        hidden = f"{cards.count(FACE_DOWN)} face down" if FACE_DOWN in cards else ""
-        if label and cards:
-            yield f"  {label}: {' and '.join(part for part in (seen, hidden) if part)}"
-    if nameless := [f"[{' '.join(group.cards)}]" for group in groups if not group.label]:
-        yield "  " + " ".join(nameless)
+    for label, alike in groupby((group for group in groups if group.cards), lambda g: g.label):
+        told = [_cards_in_words(group.cards) for group in alike]
+        yield f"  {label}: {', '.join(told)}" if label else f"  [{'] ['.join(told)}]"
+
+
+def _cards_in_words(cards: tuple[str, ...]) -> str:
+    seen = " ".join(card for card in cards if card != FACE_DOWN)
+    hidden = f"{cards.count(FACE_DOWN)} face down" if FACE_DOWN in cards else ""
+    return " and ".join(part for part in (seen, hidden) if part)
 
 
 def face_down(number: int) -> tuple[str, ...]:

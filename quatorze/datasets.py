@@ -48,8 +48,10 @@ def write_dataset(
     """
     if not isinstance(agents, list | tuple) or not agents:
         raise WrongType(f"agents must be a list of one or more, not {quoted(agents)}")
-    layers = definition(game).rules.for_seats(len(agents)), rules or {}, options
-    merged = {name.strip().lower(): value for layer in layers for name, value in layer.items()}
+    if not isinstance(rules := {} if rules is None else rules, Mapping):
+        raise WrongType(f"the rules must map names to values, not be {quoted(rules)}")
+    layers = definition(game).rules.for_seats(len(agents)), rules, options
+    merged = {str(key).strip().lower(): value for layer in layers for key, value in layer.items()}
     settings = Settings(game, reward, "raise", merged)
     seats = settings.rules.seats
     if len(agents) > seats:
