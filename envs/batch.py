@@ -116,7 +116,9 @@ class Batch:
     def step(self, actions: Any) -> Step:
         self._check_started()
         actions = self.definition.check_actions(actions, self.num_envs)
-        self.definition.check_batch(self._states, actions, self._settings.raises)
+        raises = self._settings.raises
+        if self.definition.loops.first_refused.unchecked(self._states, actions, raises) >= 0:
+            self.definition.check_batch(self._states, actions, raises)
         return self._advance(actions, resetting=False)
 
     def random_actions(self) -> NDArray[np.int64]:

@@ -17,10 +17,22 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
 
 T = TypeVar("T")
+_SEAL = "checksum"
+
+
+class QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache first imports the whole compiler, which doubles a warm start."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = self._load_overload(sig, target_context)
+        if compiled is None:
+            target_context.refresh()
+        return compiled
 
 
 def root() -> Path:
@@ -34,6 +46,13 @@ def file_hash(path: str) -> bytes:
     return hashlib.blake2b(Path(path).read_bytes(), digest_size=12).digest()
 
 
+# These are hashed as they are imported. A later edit must not lend its name to their old code.
+_COMPILER, *_ = (
+    file_hash(str(Path(__file__).with_name(name)))
+    for name in ("compiler.py", "primitives.py", "bits.py")
+)
+
+
 def cached(name: str, source: Path, build: Callable[[bool], T]) -> T:
     """Call `build(on_disk)` with Numba's cache pointed at this kernel's own folder."""
     # Numba drops its entry when the source file's stamp changes, so that is part of the name.
@@ -44,18 +63,29 @@ def cached(name: str, source: Path, build: Callable[[bool], T]) -> T:
         if not _writable(root()):
             _announce()
             return build(False)
-        if (folder / "ready").exists():
-            try:
-                return _build_in(folder, build)
-            except Exception:  # a damaged file can raise anything; a real fault recurs below
-                (folder / "ready").unlink(missing_ok=True)
+        if _is_whole(folder):
+            return _build_in(folder, build)
         with _lock(root()):
-            if not (folder / "ready").exists():
-                _announce()
-                shutil.rmtree(folder, ignore_errors=True)
+            if _is_whole(folder):  # another process has just compiled it
+                return _build_in(folder, build)
+            _announce()
+            shutil.rmtree(folder, ignore_errors=True)
             built = _build_in(folder, build)
-            (folder / "ready").touch()
+            (folder / _SEAL).write_bytes(_checksum(folder))
             return built
+
+
+def _is_whole(folder: Path) -> bool:
+    """Damaged machine code can load without an error, so it is checked first."""
+    try:
+        return (folder / _SEAL).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    files = sorted(folder.glob("*/*.nb[ic]"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 def _build_in(folder: Path, build: Callable[[bool], T]) -> T:
@@ -70,7 +100,6 @@ def _build_in(folder: Path, build: Callable[[bool], T]) -> T:
 @cache
 def _toolchain() -> tuple[object, ...]:
     config: Any = numba.config
-    here = Path(__file__).parent
     return (
         sys.version,
         numba.__version__,
@@ -78,7 +107,7 @@ def _toolchain() -> tuple[object, ...]:
         config.CPU_NAME,
         config.CPU_FEATURES or get_host_cpu_features(),
         int(config.OPT),
-        file_hash(str(here / "compiler.py")),
+        _COMPILER,
     )
 
 

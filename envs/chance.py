@@ -6,17 +6,12 @@ import secrets
 import numpy as np
 
 from quatorze.envs.arrays import Cards, Ints
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.bits import nth_bit as nth_bit
+from quatorze.envs.compiler import kernel
 from quatorze.envs.errors import whole_number
-from quatorze.envs.primitives import below, mix, shift_left, shift_right, times
+from quatorze.envs.primitives import below, mix, times
 
 MAX_SEED = 2**128 - 1
-
-_EACH_BYTE = 0x0101010101010101
-_NTH_BIT = np.array(
-    [([place for place in range(8) if byte >> place & 1] + [0] * 8)[:8] for byte in range(256)],
-    np.int8,
-)
 
 
 def check_seed(seed: object) -> int:
@@ -47,16 +42,3 @@ def shuffle(cards: Cards, first: int, end: int, key: int) -> None:
         there = np.uint64(first + done + below(word, left))
         word = times(word, left)
         cards[here], cards[there] = cards[there], cards[here]
-
-
-@inline_kernel
-def nth_bit(word: int, n: int) -> int:
-    """The place of set bit number `n`, found without a branch from running counts by byte."""
-    even, odd = word & 0x5555555555555555, word >> 1 & 0x5555555555555555
-    counts = even ^ odd | shift_left(even & odd, 1)  # a sum could overflow, which is undefined
-    counts = (counts & 0x3333333333333333) + (counts >> 2 & 0x3333333333333333)
-    running = times((counts + (counts >> 4)) & 0x0F0F0F0F0F0F0F0F, _EACH_BYTE)
-    passed = ((n * _EACH_BYTE | 0x4040404040404040) - running) >> 6 & _EACH_BYTE
-    place = shift_right(times(passed, _EACH_BYTE), 56) * 8
-    earlier = shift_right(times(running, 256), place) & 7
-    return place + int(_NTH_BIT[shift_right(word, place) & 255, (n - earlier) & 7])

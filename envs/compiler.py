@@ -18,6 +18,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
 from numba.core.typing.typeof import typeof_impl
 
 from quatorze.envs import cache
@@ -79,7 +80,7 @@ class Kernel(Generic[P, R]):
             digest.update(code.co_code + repr((plain, code.co_names)).encode())
         for name in names:
             for part in self._describe(self.function.__globals__.get(name), names):
-                digest.update(part)
+                digest.update(part + b"\0")
         return digest.hexdigest()
 
     def _describe(self, value: object, names: list[str]) -> Iterator[bytes]:
@@ -121,7 +122,6 @@ class Kernel(Generic[P, R]):
         inner = form == "inner"
         dispatcher = numba.njit(
             function,
-            cache=on_disk,
             nogil=True,
             forceinline=inner and self.inline,
             no_cpython_wrapper=inner,
@@ -129,6 +129,8 @@ class Kernel(Generic[P, R]):
             **_OPTIONS,
         )
         signature = self._signature()
+        if on_disk:
+            dispatcher._cache = cache.QuickCache(function)
         if inner:
             # For a kernel that calls itself. Left alone, Numba would compile it again for each
             # literal argument, and those copies abort the process when they come from the cache.
@@ -140,7 +142,12 @@ class Kernel(Generic[P, R]):
         return dispatcher
 
     def _cfunc(self, function: Any, form: str, on_disk: bool) -> Any:
-        return numba.cfunc(self._signature(), cache=on_disk, **_OPTIONS)(function)
+        signature = self._signature()
+        callback: Any = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
+        if on_disk:
+            callback._cache = cache.QuickCache(function)
+        callback.compile()
+        return callback
 
     def _interpret(self, *args: Any) -> Any:
         # NumPy's narrow integers overflow where compiled code widens them.

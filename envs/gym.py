@@ -90,6 +90,7 @@ class OneSeatVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
     """A game that ends restarts in the same step; its last observation is in `final_obs`."""
 
     metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+    autoreset_mode = AutoresetMode.SAME_STEP  # TorchRL looks for it here
 
     def __init__(
         self, settings: Settings, num_envs: int, opponents: Sequence[Any], seat: int | None = None

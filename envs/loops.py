@@ -21,9 +21,10 @@ from quatorze.envs.arrays import (
     Record,
     Records,
     RewardRows,
+    Rewards,
 )
 from quatorze.envs.base import NOBODY
-from quatorze.envs.chance import nth_bit
+from quatorze.envs.bits import nth_bit
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.policy import Mind, Minds, random_word
 from quatorze.envs.primitives import below, call_policy, count, mix
@@ -33,9 +34,11 @@ State = Record
 States = Records
 
 LANE = np.dtype([("deals", "i8"), ("games", "i8"), ("luck", "i8"), ("rolls", "i8")])
+Lane = Annotated[Record, Of(LANE)]
 Lanes = Annotated[Records, Of(LANE, 1)]
 
 ILLEGAL = -2
+_BLOCK = 256  # lanes whose states stay in the cache between two passes
 FORFEIT_MARGIN = 10.0  # far beyond an ordinary loss, so that a forfeit never pays
 
 
@@ -144,7 +147,10 @@ def pay(states: States, by_margin: bool, offender: int, rewards: Floats) -> bool
 @kernel
 def first_refused(states: States, actions: Ints, must_be_legal: bool) -> int:
     """The first lane whose action is out of range or, if asked, illegal; else -1."""
-    for lane in range(len(states)):
+    strays = 0
+    for lane in range(len(actions)):  # without an early exit this is a few vector instructions
+        strays |= actions[lane] | game.ACTIONS - 1 - actions[lane]
+    for lane in range(len(states) if must_be_legal or strays < 0 else 0):
         action = actions[lane]
         if not (is_legal(states[lane], action) if must_be_legal else 0 <= action < game.ACTIONS):
             return lane
@@ -156,6 +162,56 @@ def random_actions(states: States, lanes: Lanes, actions: Ints) -> None:
     for lane in range(len(states)):
         lanes[lane]["rolls"] += 1
         actions[lane] = random_action(states[lane], mix(lanes[lane]["luck"], lanes[lane]["rolls"]))
+
+
+@kernel
+def next_game(state: State, lane: Lane) -> None:
+    state["key"] = mix(lane["deals"], lane["games"])
+    lane["games"] += 1
+    game.start(state)
+
+
+@kernel
+def close_game(state: State, forfeit: bool, by_margin: bool, rewards: Rewards) -> None:
+    offender = int(state["to_move"]) if forfeit else NOBODY
+    for seat in range(len(rewards)):
+        rewards[seat] = reward(state, seat, by_margin, offender)
+
+
+@kernel
+def move_lanes(
+    states: States,
+    lanes: Lanes,
+    actions: Ints,
+    by_margin: bool,
+    rewards: RewardRows,
+    terminated: Flags,
+    truncated: Flags,
+    illegal: Flags,
+) -> int:
+    forfeits = 0
+    for lane in range(len(states)):
+        state = states[lane]
+        legal = is_legal(state, actions[lane])
+        if legal:
+            game.apply(state, actions[lane])
+        if not legal or state["to_move"] == NOBODY:
+            close_game(state, not legal, by_margin, rewards[lane])
+            truncated[lane] = state["truncated"] != 0
+            terminated[lane] = state["truncated"] == 0
+            illegal[lane] = not legal
+            forfeits += int(not legal)
+            next_game(state, lanes[lane])
+    return forfeits
+
+
+@kernel
+def show_lanes(states: States, observations: ByteRows, masks: MaskRows, to_move: Ints) -> None:
+    for lane in range(len(states)):
+        state = states[lane]
+        to_move[lane] = state["to_move"]
+        game.observe(state, state["to_move"] & 3, observations[lane])
+        game.write_mask(state, masks[lane])
 
 
 @kernel
@@ -179,28 +235,16 @@ def step_batch(
     terminated[:] = False
     truncated[:] = False
     illegal[:] = False
-    for lane in range(len(states)):
-        state = states[lane]
-        offender = NOBODY
-        if not resetting:
-            if is_legal(state, actions[lane]):
-                game.apply(state, actions[lane])
-            else:
-                offender = int(state["to_move"])
-                forfeits += 1
-        if resetting or offender != NOBODY or state["to_move"] == NOBODY:
-            if not resetting:
-                for seat in range(state["players"]):
-                    rewards[lane, seat] = reward(state, seat, by_margin, offender)
-                truncated[lane] = state["truncated"] != 0
-                terminated[lane] = state["truncated"] == 0
-                illegal[lane] = offender != NOBODY
-            state["key"] = mix(lanes[lane]["deals"], lanes[lane]["games"])
-            lanes[lane]["games"] += 1
-            game.start(state)
-        to_move[lane] = state["to_move"]
-        game.observe(state, state["to_move"] & 3, observations[lane])
-        game.write_mask(state, masks[lane])
+    # Two small loops keep their values in registers, and the stores clear of the rules' branches.
+    for a in range(0, len(states), _BLOCK):
+        b = min(a + _BLOCK, len(states))
+        if resetting:
+            for lane in range(a, b):
+                next_game(states[lane], lanes[lane])
+        else:
+            ends = rewards[a:b], terminated[a:b], truncated[a:b], illegal[a:b]
+            forfeits += move_lanes(states[a:b], lanes[a:b], actions[a:b], by_margin, *ends)
+        show_lanes(states[a:b], observations[a:b], masks[a:b], to_move[a:b])
     return forfeits
 
 

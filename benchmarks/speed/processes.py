@@ -56,7 +56,7 @@ def start_up(name: str, *arguments: str) -> Meter:
     """The time that Python takes with these arguments, once every cache is warm."""
 
     def prepare() -> Callable[[float], Reading]:
-        _python(*arguments)
+        _python(*arguments, PYTHONDONTWRITEBYTECODE="")  # an install has its bytecode too
         return lambda seconds: _timed(*arguments)
 
     return Meter(name, prepare)

@@ -1,5 +1,7 @@
 """Piquet as arrays: version 0 of the observation, the mask and the hidden cards."""
 
+import numpy as np
+
 from quatorze.envs.arrays import Bytes, Mask
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.layout import Field, Layout
@@ -84,36 +86,44 @@ _QUESTION, _VERDICTS = OBSERVATION.start("question"), OBSERVATION.start("verdict
 _ELDER, _POINTS = OBSERVATION.start("elder"), OBSERVATION.start("points")
 _DEALS_LEFT = OBSERVATION.start("deals_left")
 _QUESTION_COUNT, _HIGH_ACTIONS = len(QUESTIONS), ACTIONS - 64
+_FOUR_FIELDS = 4 * CARDS
+_NO_CARDS = np.zeros(_FOUR_FIELDS, np.uint8)
 
 
 @inline_kernel
 def observe(state: State, seat: int, out: Bytes) -> None:
-    other = 1 - seat
-    on_turn, elder = state["to_move"] == seat, state["elder"] == seat
+    # Lanes differ at random in who is elder and what is asked. Branches on those would often be
+    # mispredicted, so they are factors of 0 or 1.
+    other = seat & 1 ^ 1
+    on_turn, elder = state["to_move"] == seat, int(state["elder"]) ^ other
     staged = state["staged"] if on_turn else 0
-    glimpsed = state["glimpsed"] if elder else 0
+    asked = bit(state["question"]) if on_turn else 0
     write_bits(out, 0, state["hand"][seat] & ~staged, CARDS)
     write_bits(out, CARDS, state["discards"][seat] | staged, CARDS)
     write_bits(out, 2 * CARDS, state["played"][seat], CARDS)
     write_bits(out, 3 * CARDS, state["played"][other], CARDS)
     write_bits(out, 4 * CARDS, 0 if state["led"] == NO_CARD else bit(state["led"]), CARDS)
-    write_bits(out, 5 * CARDS, state["shown"][seat], CARDS)
-    write_bits(out, 6 * CARDS, state["shown"][other], CARDS)
-    write_bits(out, 7 * CARDS, glimpsed & ~state["glimpsed_taken"], CARDS)
-    write_bits(out, 8 * CARDS, glimpsed & state["glimpsed_taken"], CARDS)
+    if state["shown"][0] | state["shown"][1] | state["rubicon"]:
+        glimpsed = state["glimpsed"] * elder
+        write_bits(out, 5 * CARDS, state["shown"][seat], CARDS)
+        write_bits(out, 6 * CARDS, state["shown"][other], CARDS)
+        write_bits(out, 7 * CARDS, glimpsed & ~state["glimpsed_taken"], CARDS)
+        write_bits(out, 8 * CARDS, glimpsed & state["glimpsed_taken"], CARDS)
+    else:
+        write_bytes(out, 5 * CARDS, _NO_CARDS, _FOUR_FIELDS)
 
-    veiled = elder and state["veiled"] != 0
+    veiled = elder & state["veiled"]
     write_bytes(out, _MINE, state["said"][seat], SAID)
     write_bytes(out, _THEIRS, state["said"][VEILED if veiled else other], SAID)
-    write_bits(out, _QUESTION, bit(state["question"]) if on_turn else 0, _QUESTION_COUNT)
+    write_bits(out, _QUESTION, asked, _QUESTION_COUNT)
     write_bytes(out, _VERDICTS, state["verdict"], 3)
 
-    exchanging = on_turn and state["question"] == ASK_EXCHANGE
+    exchanging = asked >> ASK_EXCHANGE & 1
     out[_ELDER] = elder
     out[_ELDER + 1] = state["rubicon"]
     out[_ELDER + 2] = state["promised"]
-    out[_ELDER + 3] = max(0, state["least"] - count(staged)) if exchanging else 0
-    out[_ELDER + 4] = state["most"] - count(staged) if exchanging else 0
+    out[_ELDER + 3] = max(0, state["least"] - count(staged)) * exchanging
+    out[_ELDER + 4] = (state["most"] - count(staged)) * exchanging
     out[_ELDER + 5] = pack_size(state) - state["top"]
     for place in range(2):
         points = int(state["points"][seat ^ place])

@@ -239,7 +239,7 @@ def end_deal(state: State) -> None:
 
 @inline_kernel
 def ask_card(state: State) -> None:
-    leader = int(state["leader"])
+    leader = state["leader"] & 1
     if state["led"] != NO_CARD:
         ask(state, 1 - leader, ASK_FOLLOW, playable(state["hand"][1 - leader], state["led"]), 0)
     elif state["hand"][leader]:
@@ -332,10 +332,10 @@ def play(state: State, seat: int, card: int) -> None:
         state["points"][seat] += lead_points(state, card)
     else:
         state["said"][seat, VOID + led // 9] |= 1 - (SUIT_OF[led] >> card & 1)
-        won = beats(card, led)
-        winner = seat if won else 1 - seat
+        won = int(beats(card, led))
+        winner = (seat ^ won ^ 1) & 1  # a branch on `won` would be mispredicted half the time
         last = state["hand"][seat] == 0
-        state["points"][winner] += trick_points(state, card if won else led, not won, last)
+        state["points"][winner] += trick_points(state, led + won * (card - led), not won, last)
         state["said"][winner, TRICKS_WON] += 1
         state["leader"] = winner
         state["led"] = NO_CARD
