@@ -1,10 +1,10 @@
 """The built-in agents: compiled policies with named parameters, found by name and game."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from quatorze.envs.base import Rules
 from quatorze.envs.chance import check_seed, key_for
 from quatorze.envs.compiler import Kernel
 from quatorze.envs.definition import Definition
-from quatorze.envs.errors import InputError, real_number, unknown, whole_number
-from quatorze.envs.games import GAMES
+from quatorze.envs.errors import InputError, one_of, real_number, unknown, whole_number
+from quatorze.envs.games import GAMES, game_name
 from quatorze.envs.policy import Policy
 from quatorze.envs.view import View
 
@@ -33,18 +33,33 @@ class Parameter(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """A policy kernel, and its parameters in the order in which it reads them."""
+    """A policy kernel, and its parameters in the order in which it reads them.
+
+    Those that are `fixed` keep their defaults, and cannot be given.
+    """
 
     kernel: Kernel[[Any, Any], int]
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     slow: bool = False
+    fixed: frozenset[str] = frozenset()
+
+    @property
+    def offered(self) -> dict[str, Parameter]:
+        return {name: each for name, each in self.parameters.items() if name not in self.fixed}
+
+    def varied(self, without: Iterable[str] = (), **defaults: float) -> Self:
+        """The same kernel with other defaults, and with some ideas given no weight at all."""
+        without = frozenset(without)
+        values = {name: 0 * self.parameters[name].default for name in without} | defaults
+        changed = {name: self.parameters[name]._replace(default=values[name]) for name in values}
+        return replace(self, parameters={**self.parameters, **changed}, fixed=self.fixed | without)
 
     def policy(self, given: Mapping[str, object]) -> Policy:
         for name in given:
-            if name not in self.parameters:
-                raise unknown("parameter", name, self.parameters)
+            if name not in self.offered:
+                raise unknown("parameter", name, self.offered)
         values = [
-            parameter.checked(name, given.get(name, parameter.default))
+            parameter.checked(name, given[name]) if name in given else parameter.default
             for name, parameter in self.parameters.items()
         ]
         return Policy(self.kernel, tuple(values), self.slow)
@@ -57,6 +72,13 @@ def roster(game: str) -> Mapping[str, Recipe]:
 
 def built_in_names() -> list[str]:
     return list({name: None for game in GAMES for name in roster(game)})
+
+
+def parameters_of(name: str, game: str) -> dict[str, float]:
+    """A built-in agent's parameters in this game, with their defaults."""
+    agents = roster(game_name(game))
+    recipe = agents[one_of(f"{game} agent", name, agents)]
+    return {key: parameter.default for key, parameter in recipe.offered.items()}
 
 
 class BuiltIn:

@@ -51,7 +51,7 @@ class Architecture:
 
 
 def of_game(definition: Definition) -> Any:
-    """The game's module with `Actor`, `Secrets`, and the `potential` that shaping uses."""
+    """The game's module with `Actor`, `Secrets`, `essentials`, and shaping's `potential`."""
     return import_module(f"quatorze.agents.{definition.name}.network")
 
 

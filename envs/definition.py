@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from quatorze.envs import loops, room_loops
+from quatorze.envs import guessing, loops, room_loops
 from quatorze.envs.arrays import Of, Record, Records
 from quatorze.envs.base import MAX_SEATS, NOBODY, Rules, copy_states
 from quatorze.envs.compiler import specialise
@@ -77,6 +77,10 @@ class Definition:
     def room_loops(self) -> Any:
         return self.specialise(room_loops, loops=self.loops)
 
+    @cached_property
+    def guessing(self) -> Any:
+        return self.specialise(guessing)
+
     def new_states(self, rules: Rules, number: int = 1) -> Records:
         """States with these options, not yet dealt."""
         one = np.zeros(1, self.kernels.STATE)
@@ -111,6 +115,12 @@ class Definition:
     def is_legal(states: Records, action: int) -> bool:
         return bool(int(states[0]["legal"][action >> 6]) >> (action & 63) & 1)
 
+    def allows(self, states: Records, actions: Sequence[int]) -> bool:
+        """Whether a whole move is legal. The last action is not taken, so a view will do."""
+        states, act = copy_states(states), self.loops.act.native
+        begun = all(act(states, action) != loops.ILLEGAL for action in actions[:-1])
+        return begun and self.is_legal(states, actions[-1])
+
     def after(self, states: Records, actions: Sequence[int]) -> Records:
         """A new state in which this whole move has been made, or IllegalMove."""
         after, act = copy_states(states), self.loops.act.native
@@ -136,7 +146,10 @@ class Definition:
 
     def check_actions(self, actions: object, lanes: int) -> NDArray[np.int64]:
         """One action a lane, as the kernels take them. They check the range."""
-        array = np.asarray(actions)
+        try:
+            array = np.asarray(actions)
+        except ValueError:
+            raise WrongType("actions must be one whole number a lane") from None
         if array.dtype.kind not in "iu":
             raise WrongType(f"actions must be whole numbers, not {array.dtype}")
         if array.shape != (lanes,):

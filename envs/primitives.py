@@ -243,7 +243,8 @@ def _scratch(context: Any, builder: Any, call: Any, _: Any) -> Any:
     array = context.make_array(call.return_type)(context, builder)
     with builder.goto_entry_block():
         data = builder.alloca(_I64, size)
-    context.populate_array(array, data, [_I64(size)], [_I64(8)], _I64(8), None)
+    sizes = {"shape": [_I64(size)], "strides": [_I64(8)], "itemsize": _I64(8)}
+    context.populate_array(array, data=data, meminfo=None, **sizes)
     return array._getvalue()
 
 
@@ -259,6 +260,17 @@ def _clone(context: Any, builder: Any, call: Any, record: Any) -> Any:
         copy = builder.bitcast(builder.alloca(_I64, (size + 7) // 8), record.type)
     cgutils.raw_memcpy(builder, copy, record, _I64(size), 1)
     return copy
+
+
+def restore(record: Record, copy: Record) -> None:
+    """Overwrite a record with another of its kind."""
+    for name in record.dtype.names:
+        record[name] = copy[name]
+
+
+@_compiles(restore, lambda record, copy: types.void(record, copy))
+def _restore(context: Any, builder: Any, call: Any, record: Any, copy: Any) -> None:
+    cgutils.raw_memcpy(builder, record, copy, _I64(call.args[0].size), 1)
 
 
 def call_policy(address: int, state: Record, mind: Record) -> int:

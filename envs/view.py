@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from quatorze.envs.arrays import Record, Records
 from quatorze.envs.base import NOBODY, Rules
+from quatorze.envs.errors import IllegalMove
 
 if TYPE_CHECKING:
     from quatorze.envs.definition import Definition
+    from quatorze.envs.game import Game
 
 
 class View(ABC):
@@ -44,6 +46,10 @@ class View(ABC):
     @property
     @abstractmethod
     def hand(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def preview(self, move: str) -> Any:
+        """What a legal move would do, so far as the seat can tell beforehand."""
 
     @property
     def _state(self) -> Record:
@@ -80,6 +86,21 @@ class View(ABC):
     def information_state(self) -> str:
         """The whole game as this seat has seen it, one event a line."""
         return "\n".join((f"{self.definition.title}, as player {self.seat}", *self._history))
+
+    def sample(self, seed: int | None = None) -> "Game":
+        """A game to play on, in which the hidden cards are dealt afresh to fit this view."""
+        from quatorze.envs.samples import Sample  # a Game is made of views
+
+        return Sample(self, seed)
+
+    def _checked(self, move: str) -> tuple[int, ...]:
+        """The actions of a move, or IllegalMove."""
+        if not self.on_turn:
+            raise IllegalMove(f"player {self.seat} is not to move")
+        actions = self.definition.notation.parse(move)
+        if not self.definition.allows(self._states, actions):
+            self.sample(0).play(move)  # it knows why not
+        return actions
 
     def observation(self) -> NDArray[np.uint8]:
         return self.definition.look(self._states, self.seat)[0]

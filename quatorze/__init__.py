@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from quatorze.registration import register_on_import
 
 if TYPE_CHECKING:
+    from quatorze.agents.builtin import parameters_of
     from quatorze.agents.protocol import Agent, BatchAgent
     from quatorze.comparing import match, tournament
+    from quatorze.datasets import read_dataset, write_dataset
     from quatorze.envs.errors import IllegalMove, InputError
     from quatorze.envs.game import Game, new_game
     from quatorze.envs.games import GAMES, definition
@@ -38,14 +40,19 @@ __all__ = [
     "make_vec_env",
     "match",
     "new_game",
+    "parameters_of",
+    "read_dataset",
     "read_records",
     "tournament",
     "train",
+    "write_dataset",
 ]
 
 _HOMES = {
+    "agents.builtin": ("parameters_of",),
     "agents.protocol": ("Agent", "BatchAgent"),
     "comparing": ("match", "tournament"),
+    "datasets": ("read_dataset", "write_dataset"),
     "envs.errors": ("IllegalMove", "InputError"),
     "envs.game": ("Game", "new_game"),
     "envs.games": ("GAMES", "definition"),

@@ -19,6 +19,7 @@ from quatorze.envs.errors import InputError, WrongType, quoted, unknown
 from quatorze.envs.room import name_of
 from quatorze.envs.words import parse_assignments
 
+PRETRAINED = "pretrained"
 _PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
 _CLASS = re.compile(r"(?P<home>.+\.py|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
 
@@ -27,7 +28,7 @@ def make_agent(name: str | os.PathLike[str], seed: int | None = None, **paramete
     """The agent of this name. Keywords add to the parameters in the name."""
     if not isinstance(name, str | os.PathLike):
         raise WrongType(f"an agent's name must be text or a path, not {quoted(name)}")
-    base, given = _split(os.fspath(name))
+    base, given = split_name(os.fspath(name))
     parameters = given | parameters
     label = str(parameters.pop("label", os.fspath(name).strip()))
     agent = _make(base, None if seed is None else check_seed(seed), parameters)
@@ -36,7 +37,8 @@ def make_agent(name: str | os.PathLike[str], seed: int | None = None, **paramete
     return agent
 
 
-def _split(name: str) -> tuple[str, dict[str, Any]]:
+def split_name(name: str) -> tuple[str, dict[str, Any]]:
+    """What is named, and the parameters after it."""
     if os.path.exists(name):
         return name, {}
     base, *rest = _PARAMETERS.split(name, maxsplit=1)
@@ -46,6 +48,10 @@ def _split(name: str) -> tuple[str, dict[str, Any]]:
 def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     if base.lower() in built_in_names():
         return BuiltIn(base.lower(), parameters.pop("seed", seed), **parameters)
+    if base.lower() == PRETRAINED:
+        from quatorze.agents.shipped import Pretrained  # imports torch
+
+        return Pretrained(parameters.pop("seed", seed), parameters)
     if base.lower().startswith("sb3:"):
         from quatorze.agents.sb3 import Sb3Agent  # imports torch
 
@@ -57,13 +63,14 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
 
         return SavedPolicy.load(Path(path), seed, parameters)
     head = base.partition(":")[0].strip().lower()
-    if head in built_in_names():
+    known = [*built_in_names(), PRETRAINED]
+    if head in known:
         raise InputError(f"{quoted(base)}: parameters are written as in {head}:name=value")
     if found := _CLASS.fullmatch(base):
         return load_users_agent(found["home"], found["name"], seed, parameters)
     if re.search(r"[/\\.]", base):
         raise InputError(f"there is no file or folder {base!r} to load an agent from")
-    raise unknown("agent", base, built_in_names())
+    raise unknown("agent", base, known)
 
 
 def entrant(agent: Any) -> Entrant:
@@ -73,7 +80,7 @@ def entrant(agent: Any) -> Entrant:
     if isinstance(agent, tuple) and len(agent) == 2:
         return entrant(agent[1])._replace(label=str(agent[0]))
     if isinstance(agent, str | os.PathLike):
-        label = _split(os.fspath(agent))[1].get("label", os.fspath(agent).strip())
+        label = split_name(os.fspath(agent))[1].get("label", os.fspath(agent).strip())
         return Entrant(label, partial(_make_in, os.getcwd(), agent))
     return Entrant(name_of(agent), lambda: agent)
 

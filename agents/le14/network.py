@@ -38,6 +38,11 @@ def potential(observations: NDArray[np.uint8]) -> NDArray[np.float32]:
     return 1 - held / state.DEALT
 
 
+def essentials(observation: NDArray[np.uint8]) -> dict[str, object]:
+    """As `Rules.essentials`."""
+    return {"num_players": int(observation[OBSERVATION.start("players")])}
+
+
 def _hand_readings() -> tuple[Tensor, Tensor]:
     """Steps in each rank's count and in the hand's size, as clamp(hand @ weights - at, 0, 1)."""
     weights = torch.cat([*[torch.eye(13)] * 3, torch.ones(13, 8)], dim=1)

@@ -1,10 +1,25 @@
 """The built-in agents of this game."""
 
-from quatorze.agents.builtin import Recipe
+from quatorze.agents.builtin import Parameter, Recipe
+from quatorze.agents.ismcts import ismcts_for
 from quatorze.agents.le14.greedy import greedy
+from quatorze.agents.le14.heuristics import heuristic
+from quatorze.agents.le14.search import search
+from quatorze.agents.le14.weights import WEIGHTS
 from quatorze.envs.le14.definition import DEFINITION
+
+_BALANCED = Recipe(heuristic, WEIGHTS)
+_SEARCH = {"worlds": Parameter(16, 1, 100_000, "hands guessed for each ending in the first round")}
 
 ROSTER = {
     "random": Recipe(DEFINITION.loops.random_policy),
     "greedy": Recipe(greedy),
+    "shed": _BALANCED.varied(WEIGHTS.keys() - {"positions", "shed"}, shed=1.0, finalists=1),
+    "outs": _BALANCED.varied(("guesses", "shed", "deny", "pairs")),
+    "deny": _BALANCED.varied(("shed", "outs", "high", "cards", "total"), finalists=1),
+    "heuristic": _BALANCED,
+    "ismcts": ismcts_for(DEFINITION, Recipe(greedy), iterations=1000),
+    "search": Recipe(search, WEIGHTS | _SEARCH, slow=True).varied(
+        ["shed"], positions=512, guesses=24, finalists=32
+    ),
 }

@@ -24,6 +24,11 @@ def potential(observations: NDArray[np.uint8]) -> NDArray[np.float32]:
     return np.tanh(observations[:, totals] @ _LEAD[totals] / 30)
 
 
+def essentials(observation: NDArray[np.uint8]) -> dict[str, object]:
+    """As `Rules.essentials`."""
+    return {"variant": "rubicon" if observation[OBSERVATION.start("rubicon")] else "classic"}
+
+
 def _merged_planes() -> Tensor:
     """The nine planes of cards as the six that matter, then the cards that are accounted for."""
     planes = list(OBSERVATION)[:_PLANES]

@@ -3,6 +3,7 @@
 from quatorze.envs.le14.encoding import observe, reveal, write_mask
 from quatorze.envs.le14.knowledge import forget
 from quatorze.envs.le14.rules import apply, deal, margin, score, start
+from quatorze.envs.le14.sampling import redeal
 from quatorze.envs.le14.state import ACTIONS, STATE
 
 MARGIN_UNIT = 14.0
@@ -16,6 +17,7 @@ __all__ = [
     "forget",
     "margin",
     "observe",
+    "redeal",
     "reveal",
     "score",
     "start",

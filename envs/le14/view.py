@@ -1,12 +1,28 @@
 """A seat's view of Le 14, by the game's own names. Groups of cards run high to low."""
 
-from quatorze.envs.arrays import Records
+from typing import NamedTuple
+
+from quatorze.envs.arrays import Record, Records
 from quatorze.envs.definition import Definition
 from quatorze.envs.le14 import narration
 from quatorze.envs.le14.drawing import draw_text
 from quatorze.envs.le14.notation import COMBINATION_NAMES, names_of
-from quatorze.envs.le14.state import PHASES, RANKS
+from quatorze.envs.le14.state import DRAW_STOCK, PHASES, RANKS
 from quatorze.envs.view import View
+
+Table = tuple[tuple[str, ...], ...]
+
+
+class Preview(NamedTuple):
+    hand: tuple[str, ...]  # without the cards that the seat has yet to see
+    unseen: int  # how many of those come, from the stock or in the next packet
+    table: Table
+    empties: bool  # the hand is emptied, for the next packet or the game
+
+
+def _table_of(state: Record) -> Table:
+    counts = zip(COMBINATION_NAMES, state["table"].tolist(), strict=True)
+    return tuple(tuple(name.split()) for name, times in counts for _ in range(times))
 
 
 class Le14View(View):
@@ -19,6 +35,14 @@ class Le14View(View):
     def __str__(self) -> str:
         return draw_text(self)
 
+    def preview(self, move: str) -> Preview:
+        actions = self._checked(move)
+        if actions == (DRAW_STOCK,):
+            return Preview(self.hand, 1, self.table, False)
+        after = self.definition.after(self._states, actions)[0]  # a packet reads as no cards
+        hand = names_of(after["hand"][self.seat])
+        return Preview(hand, int(after["size"][self.seat]) - len(hand), _table_of(after), not hand)
+
     @property
     def hand(self) -> tuple[str, ...]:
         return names_of(self._state["hand"][self.seat])
@@ -29,10 +53,9 @@ class Le14View(View):
         return PHASES[self._state["phase"]] if self.on_turn else None
 
     @property
-    def table(self) -> tuple[tuple[str, ...], ...]:
+    def table(self) -> Table:
         """The combinations on the table, each as often as it is there."""
-        counts = zip(COMBINATION_NAMES, self._state["table"].tolist(), strict=True)
-        return tuple(tuple(name.split()) for name, times in counts for _ in range(times))
+        return _table_of(self._state)
 
     @property
     def pile(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from quatorze.envs.piquet.encoding import observe, reveal, write_mask
 from quatorze.envs.piquet.knowledge import forget
 from quatorze.envs.piquet.rules import apply, deal, margin, score, start
+from quatorze.envs.piquet.sampling import redeal
 from quatorze.envs.piquet.state import ACTIONS, STATE
 
 MARGIN_UNIT = 100.0
@@ -16,6 +17,7 @@ __all__ = [
     "forget",
     "margin",
     "observe",
+    "redeal",
     "reveal",
     "score",
     "start",

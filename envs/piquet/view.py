@@ -1,13 +1,23 @@
 """A seat's view of Piquet, by the game's own names. Tuples of two are by seat."""
 
+from typing import NamedTuple
+
 from quatorze.envs.arrays import Records
 from quatorze.envs.definition import Definition
 from quatorze.envs.piquet import narration
 from quatorze.envs.piquet.announcements import Announcements, announcements
 from quatorze.envs.piquet.drawing import draw_text
-from quatorze.envs.piquet.notation import CARD_NAMES, names_of, pack_of
-from quatorze.envs.piquet.state import NO_CARD, QUESTIONS
+from quatorze.envs.piquet.notation import CARD_NAMES, names_of, pack_of, set_of
+from quatorze.envs.piquet.rules import beats, lead_points, trick_points
+from quatorze.envs.piquet.state import DISCARD, DONE, NO_CARD, QUESTIONS
 from quatorze.envs.view import View
+
+
+class Preview(NamedTuple):
+    hand: tuple[str, ...]  # the cards that stay
+    unseen: int  # how many more come from the talon
+    wins_trick: bool | None  # None unless the move follows to a trick
+    points: int  # for the lead or the trick itself
 
 
 class PiquetView(View):
@@ -21,6 +31,17 @@ class PiquetView(View):
 
     def __str__(self) -> str:
         return draw_text(self)
+
+    def preview(self, move: str) -> Preview:
+        actions, state = self._checked(move), self._state
+        cards = [action % DISCARD for action in actions if action < DONE]
+        hand = names_of(int(state["hand"][self.seat]) & ~set_of(cards))
+        if self.phase == "lead":
+            return Preview(hand, 0, None, lead_points(state, cards[0]))
+        if self.phase == "follow":
+            wins = beats(cards[0], int(state["led"]))
+            return Preview(hand, 0, wins, wins * trick_points(state, cards[0], False, not hand))
+        return Preview(hand, len(cards), None, 0)
 
     @property
     def hand(self) -> tuple[str, ...]:

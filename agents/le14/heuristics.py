@@ -1,0 +1,93 @@
+"""Le 14 by rule of thumb: go out if the turn solver can; else keep the hand that is worth most."""
+
+from quatorze.agents.le14.endings import likely_stock, list_endings, top_discard, worth_of_outs
+from quatorze.agents.le14.greedy import greedy
+from quatorze.agents.le14.outs import quick_outs, solved_outs
+from quatorze.agents.le14.plans import (
+    MELD_ALL,
+    adopt,
+    end_turn_so,
+    follow_plan,
+    position_key,
+    swaps_left,
+)
+from quatorze.agents.le14.solver import explore, goes_out, prepare, words_for
+from quatorze.agents.le14.weights import (
+    DENY,
+    FINALISTS,
+    MOST_FINALISTS,
+    MOST_POSITIONS,
+    POSITIONS,
+)
+from quatorze.agents.ranking import UNIT, reorder
+from quatorze.envs.arrays import Ints
+from quatorze.envs.compiler import kernel
+from quatorze.envs.le14.combinations import ONE
+from quatorze.envs.le14.knowledge import forget
+from quatorze.envs.le14.rules import apply
+from quatorze.envs.le14.state import DRAW, DRAW_DISCARD, DRAW_STOCK, LAY_OUT, PICK, PLAY, State
+from quatorze.envs.policy import Mind
+from quatorze.envs.primitives import clone, lowest, scratch, without_lowest
+
+GLANCE = 48  # positions that the solver visits for a turn that is only imagined
+WORK, GLANCE_WORK = words_for(MOST_POSITIONS), words_for(GLANCE)
+
+
+@kernel
+def best_ending(state: State, mind: Mind, work: Ints) -> int:
+    """The quick count of outs picks the finalists, and the solver's count decides among them."""
+    finalists, seat = int(mind["parameters"][FINALISTS]), int(state["to_move"])
+    merits, endings = scratch(MOST_FINALISTS)[:finalists], scratch(MOST_FINALISTS)[:finalists]
+    listed = list_endings(state, mind, work, merits, endings)
+    if listed > 1 and endings[0] & 15 != MELD_ALL and state["max_swaps"]:
+        glance, stock = scratch(GLANCE_WORK), likely_stock(state, seat)
+        for place in range(listed):
+            after = clone(state)
+            end_turn_so(after, mind, work, endings[place])
+            prepare(glance, after, GLANCE, swaps_left(after), False)
+            kept, must_discard = after["hand"][seat], after["must_discard"] != 0
+            quick = quick_outs(kept, after["table_pairs"], after["table_sums"], must_discard)
+            solved = worth_of_outs(mind, solved_outs(glance, kept), stock)
+            merits[place] += int(UNIT * (solved - worth_of_outs(mind, quick, stock)))
+        reorder(merits, endings, listed)
+    return endings[0]
+
+
+@kernel
+def discard_goes_out(state: State, work: Ints) -> bool:
+    top = top_discard(state)
+    return top != 0 and goes_out(work, state["hand"][state["to_move"]] + ONE[top])
+
+
+@kernel
+def finish_swap(state: State, work: Ints) -> int:
+    """A pick for a swap that somebody else began: if it can, one that still goes out."""
+    pick = 0
+    for word in range(2):
+        picks = state["legal"][2 + word]
+        while picks:
+            pick, picks = PICK + 64 * word + lowest(picks), without_lowest(picks)
+            after = clone(state)
+            apply(after, pick)
+            prepare(work, after, GLANCE, swaps_left(after), False)
+            if after["phase"] == PLAY and goes_out(work, after["hand"][after["to_move"]]):
+                return pick
+    return pick
+
+
+@kernel
+def heuristic(state: State, mind: Mind) -> int:
+    if state["phase"] == LAY_OUT:
+        return greedy(state, mind)
+    known = clone(state)
+    forget(known, state["to_move"])
+    if known["phase"] == DRAW or mind["planned_for"] != position_key(known):
+        work = scratch(WORK)
+        if known["phase"] > PLAY:
+            return finish_swap(known, work)
+        prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), False)
+        if known["phase"] == DRAW:
+            return DRAW_DISCARD if discard_goes_out(known, work) else DRAW_STOCK
+        explore(work, known["hand"][known["to_move"]], not mind["parameters"][DENY])
+        adopt(known, mind, work, best_ending(known, mind, work))
+    return follow_plan(known, mind)

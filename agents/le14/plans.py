@@ -1,0 +1,62 @@
+"""A turn's plan: the swaps that reach a position of the solver's, then how the turn ends.
+
+An ending is that position times 16, plus the rank to discard with no meld, or MELD_ALL.
+"""
+
+from quatorze.agents.le14.greedy import greedy
+from quatorze.agents.le14.solver import write_swaps
+from quatorze.envs.arrays import Ints
+from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.le14.rules import apply
+from quatorze.envs.le14.state import DISCARD, PLAY, State
+from quatorze.envs.policy import Mind
+from quatorze.envs.primitives import clone, mix, scratch
+
+MELD_ALL = 0  # meld as much as possible, and discard the highest card that is left
+MOST_SWAPS = 30  # so that a plan fits in a mind
+_PLAN = 3 * MOST_SWAPS
+
+
+@inline_kernel
+def swaps_left(state: State) -> int:
+    return min(MOST_SWAPS, int(state["max_swaps"]) - int(state["swaps"]))
+
+
+@inline_kernel
+def position_key(state: State) -> int:
+    key = mix(state["hand"][state["to_move"]], state["turns"] * 128 + state["swaps"])
+    key = mix(mix(key, state["laid"][0]), state["laid"][1])
+    return mix(key, state["phase"] + 8 * state["pair"] if state["phase"] > PLAY else 0)
+
+
+@kernel
+def adopt(state: State, mind: Mind, work: Ints, ending: int) -> None:
+    actions = scratch(_PLAN)
+    written = write_swaps(work, ending >> 4, actions)
+    for place in range(written):
+        mind["plan"][place] = actions[place]
+    mind["plan"][written] = -(ending & 15)
+    mind["plan_at"], mind["planned_for"] = 0, position_key(state)
+
+
+@kernel
+def follow_plan(state: State, mind: Mind) -> int:
+    action = int(mind["plan"][mind["plan_at"]])
+    if action > 0:
+        mind["plan_at"] += 1
+    else:
+        action = DISCARD - action if action else greedy(state, mind)
+    after = clone(state)
+    apply(after, action)
+    mind["planned_for"] = position_key(after) if after["to_move"] == state["to_move"] else 0
+    return action
+
+
+@kernel
+def end_turn_so(state: State, mind: Mind, work: Ints, ending: int) -> None:
+    """Play a whole turn to this ending, in a state that is only imagined."""
+    turns, actions = state["turns"], scratch(_PLAN)
+    for place in range(write_swaps(work, ending >> 4, actions)):
+        apply(state, actions[place])
+    while state["turns"] == turns:
+        apply(state, DISCARD + (ending & 15) if ending & 15 else greedy(state, mind))

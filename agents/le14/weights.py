@@ -1,0 +1,25 @@
+"""The parameters of the heuristics of Le 14, and their places in a mind."""
+
+from quatorze.agents.builtin import Parameter
+
+MOST_POSITIONS, MOST_GUESSES, MOST_FINALISTS = 2048, 64, 64
+
+
+def _weight(default: float, meaning: str) -> Parameter:
+    return Parameter(default, -100, 100, meaning)
+
+
+WEIGHTS = {
+    "positions": Parameter(64, 1, MOST_POSITIONS, "positions that the turn solver may visit"),
+    "guesses": Parameter(8, 1, MOST_GUESSES, "hands guessed for the next player"),
+    "finalists": Parameter(4, 1, MOST_FINALISTS, "endings whose outs the solver then counts"),
+    "shed": _weight(0.0, "for each card fewer; above 0, it melds whenever it can"),
+    "outs": _weight(1.0, "for the chance that the next draw empties the hand kept"),
+    "high": _weight(0.3, "for outs among the high cards, which are the likeliest discards"),
+    "cards": _weight(0.02, "for each card kept, since more cards combine in more ways"),
+    "total": _weight(-0.1, "for each 14 in the sum of the cards kept"),
+    "deny": _weight(0.8, "against the chance that the next player empties his hand"),
+    "pairs": _weight(0.0, "for each pair that the table is left offering"),
+}
+POSITIONS, GUESSES, FINALISTS, SHED, OUTS, HIGH, CARDS_KEPT, TOTAL, DENY, PAIRS_LEFT = range(10)
+WORLDS = 10  # of `search`, after those

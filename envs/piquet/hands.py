@@ -1,0 +1,62 @@
+"""What a hand of Piquet holds, for cards given by name."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from quatorze.envs.errors import InputError, WrongType, quoted
+from quatorze.envs.piquet.notation import CARD_NAMES, parse_cards, set_of
+from quatorze.envs.piquet.scoring import SUIT_VALUE, run_points, runs_of
+from quatorze.envs.piquet.state import RANKS, SIXES, SUIT, SUITS, TEN
+from quatorze.envs.words import split_move
+
+Cards = str | Iterable[str]
+
+
+class Run(NamedTuple):
+    cards: tuple[str, ...]  # low to high
+    points: int
+
+
+def card_set(cards: Cards) -> int:
+    """From "AS KS" or ["AS", "KS"], typed in any way that a move may be."""
+    try:
+        text = cards if isinstance(cards, str) else " ".join(cards)
+    except TypeError:
+        raise WrongType(f"cards are given by name, as in 'AS KS', not {quoted(cards)}") from None
+    try:
+        return set_of(parse_cards(split_move(f"cards {text}")[1]))
+    except InputError as error:
+        raise InputError(str(error)) from None
+
+
+def suit_values(cards: Cards) -> dict[str, int]:
+    """The summed value of each suit."""
+    hand = card_set(cards)
+    return {name: int(SUIT_VALUE[hand >> 9 * suit & SUIT]) for suit, name in enumerate(SUITS)}
+
+
+def ruff(cards: Cards) -> int:
+    """The value of the most valuable suit."""
+    return max(suit_values(cards).values())
+
+
+def sequences(cards: Cards) -> list[Run]:
+    """Each run of three or more at its full length: the longest first, then the highest."""
+    hand = card_set(cards)
+    runs = [(*run, suit) for suit in range(4) for run in runs_of(hand >> 9 * suit & SUIT)]
+    return [
+        Run(CARD_NAMES[9 * suit + top + 1 - length : 9 * suit + top + 1], run_points(length))
+        for length, top, suit in sorted(runs, key=lambda run: (-run[0], -run[1]))
+    ]
+
+
+def sets(cards: Cards) -> list[tuple[str, ...]]:
+    """Each three or four of a kind from the ten up: the largest first, then the highest."""
+    hand = card_set(cards)
+    kinds = [hand & SIXES << rank for rank in reversed(range(TEN, len(RANKS)))]
+    kinds.sort(key=lambda kind: -kind.bit_count())
+    return [
+        tuple(name for card, name in enumerate(CARD_NAMES) if kind >> card & 1)
+        for kind in kinds
+        if kind.bit_count() >= 3
+    ]

@@ -1,0 +1,162 @@
+"""Dealing afresh the cards that a seat cannot see, so that they fit all that it knows."""
+
+from quatorze.envs.arrays import Ints
+from quatorze.envs.chance import nth_bit, shuffle
+from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.piquet.clues import CLUES, FREE, MISSING, SURE, fits, note_clues, suit_fits
+from quatorze.envs.piquet.rehearsal import resume
+from quatorze.envs.piquet.rules import GLIMPSE_END, pack_size
+from quatorze.envs.piquet.state import (
+    COURTS,
+    EXCHANGED,
+    HAND,
+    HAS_BLANK,
+    PACK,
+    SIXES,
+    SUIT,
+    YOUNGER_BLANK,
+    State,
+)
+from quatorze.envs.primitives import below, bit, clone, count, lowest, mix, restore, times
+
+# After the clues, the notes hold every hand that fits, if they are few and have been listed.
+LISTED, _UNLISTED, _TOO_MANY = CLUES, 0, -1
+_TRIES = 400  # random hands tried before all are listed
+
+
+@inline_kernel
+def some_of(cards: int, number: int, key: int) -> int:
+    """So many of these cards, evenly. A word serves six draws, with a bias below 2**-36."""
+    size, left, word = count(cards), cards, 0
+    fewer = min(number, size - number)
+    for done in range(fewer):
+        word = word if done % 6 else mix(key, done)
+        left ^= bit(nth_bit(left, below(word, size - done)))
+        word = times(word, size - done)
+    return cards ^ left if fewer == number else left
+
+
+@inline_kernel
+def next_holding(notes: Ints, suit: int, holding: int) -> int:
+    """Counts down through the suit's free cards to the next choice within the limits, or -1."""
+    free = notes[FREE] & SUIT << 9 * suit
+    while holding:
+        holding = (holding - 1) & free
+        if suit_fits(notes, (holding | notes[SURE]) >> 9 * suit & SUIT):
+            return holding
+    return -1
+
+
+@kernel
+def list_hands(state: State, notes: Ints, suit: int, chosen: int) -> None:
+    """Note every hand that fits and holds just these free cards in the earlier suits."""
+    missing, later = notes[MISSING] - count(chosen), count(notes[FREE] >> 9 * suit + 9)
+    holding = next_holding(notes, suit, bit(40))
+    while holding >= 0 and notes[LISTED] != _TOO_MANY:
+        if missing - later <= count(holding) <= missing:
+            if suit < 3:
+                list_hands(state, notes, suit + 1, chosen | holding)
+            elif fits(state, notes, notes[SURE] | chosen | holding):
+                notes[LISTED] += 1
+                if LISTED + notes[LISTED] < len(notes):
+                    notes[LISTED + notes[LISTED]] = notes[SURE] | chosen | holding
+                else:
+                    notes[LISTED] = _TOO_MANY
+        holding = next_holding(notes, suit, holding)
+
+
+@kernel
+def draw_hand(state: State, notes: Ints, key: int) -> int:
+    """Twelve cards that fit the clues, evenly, with those already played."""
+    tries = 0
+    while notes[LISTED] <= _UNLISTED:
+        hand = notes[SURE] | some_of(notes[FREE], notes[MISSING], mix(key, tries))
+        if fits(state, notes, hand):
+            return hand
+        tries += 1
+        if tries == _TRIES and notes[LISTED] == _UNLISTED:
+            list_hands(state, notes, 0, 0)
+    return notes[LISTED + 1 + below(mix(key, -1), notes[LISTED])]
+
+
+@inline_kernel
+def unseen_by(state: State, seat: int) -> int:
+    """The cards that may be in the other's hand or discards, or in the talon unseen."""
+    seen = state["hand"][seat] | state["discards"][seat] | state["played"][0] | state["played"][1]
+    if state["elder"] == seat:
+        seen |= state["glimpsed"] & ~state["glimpsed_taken"]
+    return PACK & ~int(seen) & ~(SIXES if state["rubicon"] else 0)
+
+
+@kernel
+def denied_blank(state: State, seat: int) -> bool:
+    """The seat would by now have had to declare a blank, and has not."""
+    if state["said"][seat, HAS_BLANK] or state["rubicon"]:
+        return not state["said"][seat, HAS_BLANK]
+    if state["manual"]:
+        return False
+    if seat == state["elder"]:
+        return state["said"][seat, EXCHANGED] > 0
+    return state["promised"] > 0 and state["step"] > YOUNGER_BLANK
+
+
+@kernel
+def lay_in_pack(state: State, cards: int, first: int, key: int) -> None:
+    end = first
+    while cards:
+        state["pack"][end] = lowest(cards)
+        cards &= cards - 1
+        end += 1
+    shuffle(state["pack"][:], first, end, key)
+
+
+@kernel
+def place_cards(state: State, seat: int, hand: int, key: int) -> bool:
+    """Give the other this hand, with discards and a talon; false if a blank rules those out."""
+    other = 1 - seat
+    number, rest = int(state["said"][other, EXCHANGED]), unseen_by(state, seat) & ~hand
+    dealt = int(state["shown"][other])
+    discards = dealt & ~hand if dealt else some_of(rest, number, mix(key, 0))
+    if not dealt:
+        keepable = hand & ~int(state["glimpsed_taken"])
+        if state["said"][other, HAS_BLANK]:
+            keepable &= ~COURTS
+            if discards & COURTS or count(keepable) < HAND - number:
+                return False
+        needs_court = denied_blank(state, other)
+        if needs_court and not (keepable | discards) & COURTS:
+            return False
+        tries = 0
+        while not dealt or (needs_court and not dealt & COURTS):
+            tries += 1
+            dealt = discards | some_of(keepable, HAND - number, mix(key, tries))
+    state["hand"][other] = hand & ~state["played"][other]
+    state["discards"][other], state["dealt"][other] = discards, dealt
+    talon = rest & ~discards
+    lay_in_pack(state, talon, pack_size(state) - count(talon), mix(key, -1))
+    if state["rubicon"] and other == state["elder"] and number:
+        taken = (state["hand"][seat] | state["played"][seat]) & ~state["dealt"][seat]
+        lay_in_pack(state, taken, 2 * HAND + number, mix(key, -2))
+        for place in range(2 * HAND + number, GLIMPSE_END):
+            state["glimpsed"] |= bit(state["pack"][place])
+        state["glimpsed_taken"] = state["glimpsed"] & taken
+    return True
+
+
+@kernel
+def redeal(state: State, seat: int, key: int, notes: Ints) -> None:
+    """Make a state that has been through `forget` whole again.
+
+    `notes[0]` is 0 at first. Draws for one position share the notes, which saves work.
+    """
+    if not notes[0]:
+        note_clues(state, seat, unseen_by(state, seat), notes)
+        notes[LISTED] = _UNLISTED
+    known = clone(state)
+    while True:
+        key = mix(key, 0)
+        hand = draw_hand(state, notes, mix(key, 1))
+        if place_cards(state, seat, hand, mix(key, 2)) and resume(state, seat):
+            state["key"] = mix(key, 3)
+            return
+        restore(state, known)

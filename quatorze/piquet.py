@@ -1,0 +1,17 @@
+"""Piquet's scoring and its exact solver, for users' own agents."""
+
+from quatorze.agents.piquet.open_hands import TrickSolution, solve_tricks
+from quatorze.envs.piquet.hands import Run, ruff, sequences, sets, suit_values
+from quatorze.envs.piquet.state import RANKS, SUITS
+
+__all__ = [
+    "RANKS",
+    "SUITS",
+    "Run",
+    "TrickSolution",
+    "ruff",
+    "sequences",
+    "sets",
+    "solve_tricks",
+    "suit_values",
+]
