@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFont
+from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
 
 from quatorze.envs.faces import HEIGHT, MARKS, OVERLAP, WIDTH, face
 from quatorze.envs.table import FACE_DOWN, Group, Row, Table
@@ -14,6 +14,7 @@ from quatorze.envs.table import FACE_DOWN, Group, Row, Table
 SIZE = 1024, 720
 _SIDE, _MARGIN, _HEADING, _LABEL = 760, 14, 24, 16
 _WIDEST, _SMALL = 92, 0.62
+_UNCHANGED = 255  # the place in a GIF's palette that lets the last frame show through
 _FELT, _BAND, _DARK = "#17563c", "#1d6547", "#10291f"
 _WHITE, _PALE, _GOLD = "#ffffff", "#c5dfd1", "#f5cf6b"
 
@@ -206,20 +207,24 @@ def _palette(table: Table) -> Image.Image:
     sample = paint(table)
     for place, card in enumerate(("KH", "QS", "JD", "K", "Q", "J", "9", "9C", "9H", FACE_DOWN)):
         sample.paste(_card(card, 64), (70 * place, 0), _card(card, 64))
-    return sample.quantize(128, Image.Quantize.FASTOCTREE)
+    return sample.quantize(_UNCHANGED, Image.Quantize.FASTOCTREE)
 
 
-def write_gif(tables: Iterable[Table], file: IO[bytes], seconds: float = 1.0) -> None:
+def write_gif(tables: Iterable[Table], file: IO[bytes]) -> None:
     """Frame by frame, each as its change from the last; `Image.save` would hold them all."""
     last = palette = None
     for table in tables:
-        image = paint(table)
         palette = palette or _palette(table)
-        box = (last and ImageChops.difference(image, last).getbbox()) or (0, 0, *SIZE)
-        frame = image.crop(box).quantize(palette=palette, dither=Image.Dither.NONE)
+        frame = paint(table).quantize(palette=palette, dither=Image.Dither.NONE)
+        pixels = np.array(frame)
         if last is None:
+            frame.putpalette([*(palette.getpalette() or ()), 0, 0, 0])  # room for _UNCHANGED
             file.writelines(GifImagePlugin.getheader(frame, info={"loop": 0})[0])
-        lasts = 1000 * seconds * (1 + len(table.news) // 4)  # time to read
-        file.writelines(GifImagePlugin.getdata(frame, box[:2], duration=lasts, disposal=1))
-        last = image
+        else:
+            frame.frombytes(np.where(pixels == last, _UNCHANGED, pixels).tobytes())
+        to_read = 1000 * (1 + len(table.news) // 4)  # milliseconds
+        file.writelines(
+            GifImagePlugin.getdata(frame, duration=to_read, disposal=1, transparency=_UNCHANGED)
+        )
+        last = pixels
     file.write(b";")

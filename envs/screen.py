@@ -1,7 +1,8 @@
 """What an environment's `render()` gives. Pillow and pygame are loaded only to draw."""
 
 import os
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 import numpy as np
 
@@ -49,8 +50,11 @@ class Screen:
 class Window:
     """One environment's window. If the user closes it, play goes on unseen."""
 
+    _open: ClassVar[WeakSet["Window"]] = WeakSet()
+
     def __init__(self, title: str) -> None:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would not end the program
         import pygame
 
         from quatorze.envs.painter import SIZE
@@ -62,6 +66,7 @@ class Window:
             why = f'render_mode="human" cannot open a window ({error}); "rgb_array" needs none'
             raise InputError(why) from None
         self._shown = b""
+        Window._open.add(self)
 
     def show(self, image: Any) -> None:
         import pygame
@@ -74,11 +79,11 @@ class Window:
         self._window.flip()
         watched = pygame.display.get_driver() not in ("dummy", "offscreen")
         for _ in range(round(SECONDS_A_FRAME * 50) if watched else 1):
-            for event in pygame.event.get(pygame.WINDOWCLOSE):
-                if event.window is self._window:
-                    self.close()
-                    return
-            pygame.event.clear()
+            for event in pygame.event.get():
+                if event.type == pygame.WINDOWCLOSE:
+                    for window in Window._open:  # they share one queue of events
+                        if window._window is event.window:
+                            window.close()
             pygame.time.wait(20 * watched)
 
     def close(self) -> None:

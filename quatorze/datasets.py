@@ -143,7 +143,7 @@ def read_dataset(folder: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
         raise InputError(f"{path} is not the manifest of a dataset") from None
     if version != VERSION:
         raise InputError(f"{path} has version {quoted(version)}; this quatorze reads {VERSION}")
-    columns = {}
+    columns: Rows = {}
     for name in COLUMNS:
         file = path.with_name(f"{name}.npy")
         try:

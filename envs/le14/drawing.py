@@ -39,7 +39,7 @@ def describe(views: "Views", truth: Record | None = None) -> Table:
         "table",
         f"{view.stock_size} in the stock, {counted(len(view.pile), 'discard')}",
         (
-            Group("stock", stock, most=3),
+            Group("stock" if truth is None else "stock, top last", stock, most=3),
             Group("discards, top last", view.pile, most=6),
             *(Group("", cards) for cards in view.table),
         ),

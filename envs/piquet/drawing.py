@@ -45,7 +45,7 @@ def describe(views: "Views", truth: Record | None = None) -> Table:
         left = truth["pack"][truth["top"] : len(pack_of(truth))]
         talon = tuple(CARD_NAMES[card] for card in left[::-1])
     middle = (
-        Group("talon", talon, small=True),
+        Group("talon" if truth is None else "talon, top last", talon, small=True),
         _trick(view),
         Group("seen, then taken by younger", view.talon_taken, small=True),
         *(Group(f"shown by player {seat}", view.shown[seat], small=True) for seat in (0, 1)),

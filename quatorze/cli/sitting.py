@@ -34,7 +34,7 @@ class Sitting:
             raise InputError(
                 f"{len(opponents)} opponents are too many for a table of {game.num_players}"
             )
-        names = [*opponents, *opponents[-1:] * len(others)]
+        names = [*opponents, *[opponents[-1]] * len(others)]
         # The agent in the person's own seat gives the hints.
         self._agents = {
             place: self._seated(name, place)
