@@ -114,7 +114,7 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
 
 
 def _check_nesting(value: object) -> None:
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(MAX_NESTING + 1):
         level = [item for item in level if isinstance(item, list | dict)]
         if not level:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from quatorze.benchmarks.speed import learning, ours, peers, processes
+from quatorze.benchmarks.speed import learning, ours, peers, processes, solvers
 from quatorze.benchmarks.speed.processes import GROWTH, MEGABYTES, SECONDS
 from quatorze.benchmarks.speed.timing import GAMES, STEPS, Meter, rate
 
@@ -81,6 +81,11 @@ def _agents() -> Lines:
     for work, game in DEFAULTS.items():
         games = rate(work, ours.self_play, game, "heuristic")
         yield Line(f"{work}, two heuristics", GAMES, games, skat, {PIQUET: 5}.get(work))
+    units = solvers.SOLVED, solvers.POSITIONS
+    tricks, turns = (rate("solver", make, units=units) for make in (solvers.tricks, solvers.turns))
+    yield Line("solve_tricks, at the first lead", solvers.SOLVED, tricks)
+    for unit in units:
+        yield Line("solve_turn, after the draw", unit, turns)
 
 
 def _threads() -> Lines:

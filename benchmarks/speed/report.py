@@ -77,23 +77,24 @@ def with_tables(page: str, results: Results) -> str:
     return between.sub(lambda _: f"\n\n{markdown(results)}\n\n", page)
 
 
+def _bars(results: Results, part: str) -> tuple[str, list[tuple[str, Spread, str]]]:
+    """The part's main unit, and each bar's name, size and colour. A shared peer stands once."""
+    rows = [row for row in results.rows if row.part == part]
+    rows = [row for row in rows if row.unit == rows[0].unit]
+    bars = [(row.work, row.ours, "#1f6f54") for row in rows]
+    rivals = [row for row in rows if row.beside and (row.at_least or row.at_most)]
+    shared = len({row.theirs for row in rivals}) == len({row.beside for row in rivals})
+    for row in rivals:
+        bars.append((f"{row.beside}{'' if shared else f' ({row.work})'}", row.theirs, "#9aa3ad"))
+    return rows[0].unit, [(name, size, tint) for name, size, tint in dict.fromkeys(bars) if size]
+
+
 def plot(results: Results) -> bytes:
     """A PNG of the rates beside the peers', or of whatever else was run."""
     from matplotlib.figure import Figure
 
     parts = [part for part in results.titles if part in _PLOTTED] or list(results.titles)
-    panels = []
-    for part in parts:
-        rows = [row for row in results.rows if row.part == part]
-        rows = [row for row in rows if row.unit == rows[0].unit]
-        bars = [(row.work, row.ours, "#1f6f54") for row in rows]
-        shared = len({row.theirs for row in rows}) == len({row.beside for row in rows})
-        bars += [
-            (row.beside if shared else f"{row.beside} ({row.work})", row.theirs, "#9aa3ad")
-            for row in rows
-            if row.beside and (row.at_least or row.at_most)
-        ]
-        panels.append((part, rows[0].unit, [(n, s, c) for n, s, c in dict.fromkeys(bars) if s]))
+    panels = [(part, *_bars(results, part)) for part in parts]
     heights = [len(bars) + 1 for _, _, bars in panels]
     figure = Figure((9, 0.27 * sum(heights) + 0.5 * len(panels)), layout="constrained")
     grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)

@@ -105,10 +105,19 @@ def _row(part: str, line: Line, readings: Mapping[Meter, list[Reading]]) -> Row:
         met = held.median >= line.at_least
     elif held and line.at_most is not None:
         met = held.median <= line.at_most
-    our_side = Spread.of(ours), games(line.ours)
-    their_side = line.peer.name if line.peer else None, Spread.of(theirs), games(line.peer)
     return Row(
-        part, line.work, line.unit, *our_side, *their_side, ratio, line.at_least, line.at_most, met
+        part,
+        line.work,
+        line.unit,
+        Spread.of(ours),
+        games(line.ours),
+        line.peer.name if line.peer else None,
+        Spread.of(theirs),
+        games(line.peer),
+        ratio,
+        line.at_least,
+        line.at_most,
+        met,
     )
 
 

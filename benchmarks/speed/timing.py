@@ -31,8 +31,9 @@ def rate(
     make: Callable[..., Chunk],
     *args: object,
     clock: Callable[[], float] = time.process_time,
+    units: tuple[str, str] = (STEPS, GAMES),
 ) -> Meter:
-    """Decisions and games a second of the work that `make(*args)` gives."""
+    """Decisions and games a second, or other units, of the work that `make(*args)` gives."""
 
     def prepare() -> Callable[[float], Reading]:
         chunk = make(*args)
@@ -43,7 +44,7 @@ def rate(
             while now - start < seconds:
                 done = chunk()
                 decisions, games, now = decisions + done[0], games + done[1], clock()
-            return {STEPS: decisions / (now - start), GAMES: games / (now - start)}
+            return {units[0]: decisions / (now - start), units[1]: games / (now - start)}
 
         chunk()  # compiles
         read(0.05)
