@@ -6,6 +6,7 @@ import operator
 import reprlib
 from collections.abc import Iterable
 from typing import Any
+from unicodedata import normalize
 
 
 class InputError(ValueError):
@@ -73,7 +74,7 @@ def real_number(name: str, value: object, least: float, most: float) -> float:
 
 def one_of(name: str, value: object, choices: Iterable[str]) -> str:
     """`value` as one of the choices, whatever its letter case and spacing."""
-    word = value.strip().lower() if isinstance(value, str) else None
+    word = normalize("NFKC", value).strip().lower() if isinstance(value, str) else None
     if word is None or word not in choices:
         raise unknown(name, value, choices)
     return word

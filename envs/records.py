@@ -10,7 +10,7 @@ from quatorze.envs.errors import IllegalMove, InputError, WrongType, one_of, quo
 from quatorze.envs.files import read_text
 from quatorze.envs.game import Game, start_game
 from quatorze.envs.games import definition
-from quatorze.envs.words import split_move
+from quatorze.envs.words import split_move, value_of
 
 VERSION = 1  # also of a record that gives none
 MAX_FILE_BYTES = 256 * 2**20
@@ -31,6 +31,8 @@ def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:
         raise WrongType(f"the record's moves must be a list, not {quoted(fields['moves'])}")
     kind = definition(fields["game"])
     given = fields.get("rules")
+    if isinstance(given, Mapping):
+        given = {name: _as_meant(value) for name, value in given.items()}
     game = start_game(kind, kind.rules.parse({} if given is None else given).for_record(), seed)
 
     deal_due, stacked = True, False
@@ -40,6 +42,12 @@ def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:
         except InputError as error:
             raise type(error)(f"{kind.name} move {number}, {quoted(line)}: {error}") from None
     return game
+
+
+def _as_meant(value: object) -> object:
+    """Spreadsheets and data frames write 2 as 2.0 or "2"."""
+    value = value_of(value) if isinstance(value, str) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _follow(game: Game, line: str, deal_due: bool, stacked: bool) -> tuple[bool, bool]:
@@ -100,7 +108,8 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
             _check_nesting(value)
         except json.JSONDecodeError as error:
             where = f"line {error.lineno}, column {error.colno}"
-            raise InputError(f"{path}, {where}: not JSON ({error.msg})") from None
+            there = quoted(text[error.pos : error.pos + 20].partition("\n")[0])
+            raise InputError(f"{path}, {where}: not JSON at {there} ({error.msg})") from None
         except (RecursionError, ValueError) as error:
             too_deep = isinstance(error, RecursionError)
             why = f"nested deeper than the limit of {MAX_NESTING}" if too_deep else error

@@ -32,11 +32,11 @@ def parse_assignments(texts: Iterable[str], as_text: Container[str] = ()) -> dic
             raise InputError(f"{quoted(text)} should be written as name=value")
         if name in values:
             raise InputError(f"{name} is given twice")
-        values[name] = value if name in as_text else _value_of(value)
+        values[name] = value if name in as_text else value_of(value)
     return values
 
 
-def _value_of(text: str) -> Any:
+def value_of(text: str) -> Any:
     for kind in (int, float):
         with contextlib.suppress(ValueError):
             return kind(text)

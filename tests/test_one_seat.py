@@ -61,8 +61,9 @@ both_forms = pytest.mark.parametrize("form", ["sb3", "gymnasium"])
 
 @every_game
 @pytest.mark.filterwarnings("ignore:an action outside the mask")
-def test_both_libraries_checks_pass_with_the_defaults(game):
-    check_env(one_seat(game).unwrapped, skip_render_check=True)
+def test_both_libraries_checks_pass_with_the_defaults(game, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # Gymnasium tries every render mode
+    check_env(one_seat(game).unwrapped)
     env_checker.check_env(one_seat(game))
 
 

@@ -145,6 +145,12 @@ def test_a_bad_record_names_the_game_the_move_and_the_rule(record, message):
         from_record(record)
 
 
+def test_rules_as_spreadsheets_write_them():
+    rules = {"num_players": 3.0, "first": " 2", "must_discard": "TRUE"}
+    read = from_record({"game": "Le 14", "rules": rules, "moves": []}).record()["rules"]
+    assert read == {"num_players": 3, "first": 2, "must_discard": True}
+
+
 def test_a_wrong_result_is_found():
     stored = RECORDS["greedy-1"]
     for result in ({"scores": [0, 0]}, {"winner": None}):

@@ -42,10 +42,8 @@ def pettingzoo_loop(name: str, rules: Rules) -> Chunk:
     return chunk
 
 
-def batch(game: str, rules: Rules, lanes: int, threads: int = 1) -> Chunk:
-    if threads > cores():
-        raise Unavailable(f"{threads} threads need as many cores")
-    games = Batch(game, lanes, 0, threads, **rules)
+def batch(game: str, rules: Rules, lanes: int) -> Chunk:
+    games = Batch(game, lanes, 0, **rules)
     games.reset()
 
     def chunk() -> tuple[int, int]:
@@ -54,6 +52,21 @@ def batch(game: str, rules: Rules, lanes: int, threads: int = 1) -> Chunk:
             step = games.step(games.random_actions())
             ended += int(np.count_nonzero(step.terminated) + np.count_nonzero(step.truncated))
         return STEPS_A_CHUNK * lanes, ended
+
+    return chunk
+
+
+def large_batch(game: str, lanes: int, threads: int = 1) -> Chunk:
+    """From the deal each time, or a faster batch would be timed later in its games."""
+    if threads > cores():
+        raise Unavailable(f"{threads} threads need as many cores")
+    games = Batch(game, lanes, 0, threads)
+
+    def chunk() -> tuple[int, int]:
+        games.reset()
+        for _ in range(STEPS_A_CHUNK):
+            games.step(games.random_actions())
+        return STEPS_A_CHUNK * lanes, 0
 
     return chunk
 

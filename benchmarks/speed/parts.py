@@ -16,7 +16,7 @@ SETUPS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 DEFAULTS = {work: game for work, (game, rules) in SETUPS.items() if not rules}
 OPEN_SPIEL = {PIQUET: "skat", LE14: "gin_rummy", LE14_FOR_FOUR: "gin_rummy"}
-LANES, VEC_LANES, MANY_LANES = 1024, 256, 65_536
+LANES, VEC_LANES, MANY_LANES = 1024, 256, 100_000
 
 
 class Line(NamedTuple):
@@ -91,7 +91,7 @@ def _agents() -> Lines:
 def _threads() -> Lines:
     for work, game in DEFAULTS.items():
         one, two = (
-            rate(name, ours.batch, game, {}, MANY_LANES, threads, clock=time.perf_counter)
+            rate(name, ours.large_batch, game, MANY_LANES, threads, clock=time.perf_counter)
             for name, threads in (("threads=1", 1), ("threads=2", 2))
         )
         yield Line(f"{work}, threads=2", STEPS, two, one, 1.7)
@@ -99,7 +99,7 @@ def _threads() -> Lines:
 
 def _scale() -> Lines:
     for work, game in DEFAULTS.items():
-        few, many = (rate(f"{n:,} lanes", ours.batch, game, {}, n) for n in (50_000, 500_000))
+        few, many = (rate(f"{n:,} lanes", ours.large_batch, game, n) for n in (50_000, 500_000))
         yield Line(f"{work}, {many.name}", STEPS, many, few, 0.9)
 
 
