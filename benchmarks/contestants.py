@@ -1,16 +1,15 @@
 """An agent as a match takes it: checked, identified, and ready to be sent to other processes."""
 
-import atexit
 import copy
 import os
 import random
-import shutil
 import sys
-import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,8 @@ from quatorze.envs.errors import InputError, quoted
 from quatorze.envs.room import policy_of
 
 MAX_LABEL = 300
-# For a live agent: its hash after a match, and before. What play did to it is not a change.
-_PLAYED: dict[tuple[int, str], str] = {}
+# For a live agent: by its hash after play, its description before. What play did is not a change.
+_PLAYED: dict[tuple[int, str], dict[str, Any]] = {}
 
 
 def seed_everything(seed: int) -> None:
@@ -57,10 +56,23 @@ def made(make: Callable[[], Any]) -> Any:
         return make()
 
 
-def unpack(files: Mapping[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+class Modules(MetaPathFinder, Loader):
+    """Imports a user's modules from memory, by their paths from the folder that held them."""
+
+    def __init__(self, files: Mapping[str, tuple[str, bytes]]) -> None:
+        self._files = files
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        stem = name.replace(".", "/")
+        package = any(path.startswith(f"{stem}/") for path in self._files)
+        found = self._files.get(f"{stem}/__init__.py" if package else f"{stem}.py")
+        known = package or found
+        return ModuleSpec(name, self, loader_state=found, is_package=package) if known else None
+
+    def exec_module(self, module: Any) -> None:
+        if found := module.__spec__.loader_state:
+            module.__file__, source = found
+            exec(compile(source, module.__file__, "exec"), vars(module))
 
 
 @dataclass(frozen=True)
@@ -72,23 +84,14 @@ class Parcel:
     ours: bool
     maker: bytes
     hashes: dict[Path, str]  # of the files that making it reads again
-    files: dict[str, bytes]  # the modules that it imports, for a machine that lacks them
+    modules: dict[str, tuple[str, bytes]]  # those that it imports, for a machine that lacks them
 
-    def unpack(self) -> str | None:
-        """The folder to import from, if there is one. It lasts as long as this process."""
-        if not self.files:
-            return None
-        folder = tempfile.mkdtemp(prefix="quatorze-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        unpack(self.files, Path(folder))
-        return folder
-
-    def open(self, modules: str | None) -> Any:
+    def open(self) -> Any:
         for path, known in self.hashes.items():
             if not path.is_file() or identity.file_hash(path) != known:
                 raise InputError(f"{path} was changed during play. Put it back to go on")
-        if modules:
-            sys.path.insert(0, modules)
+        if self.modules:
+            sys.meta_path.insert(0, Modules(self.modules))
         return made(lambda: cloudpickle.loads(self.maker)())
 
 
@@ -130,6 +133,7 @@ class Contestant:
             name: value
             for name, value in held.items()
             if isinstance(value, bool | int | float | str) and name != "label" and name[0] != "_"
+            if self.ours or not self.name  # a name gives a user's agent all its parameters
         }
         if self.policy and isinstance(agent, BuiltIn):
             names = roster(self.dealer.definition.name)[agent.name].parameters
@@ -138,14 +142,14 @@ class Contestant:
         if isinstance(path := held.get("path"), Path) and path.is_file() and self.ours:
             files[os.fspath(path)] = identity.file_hash(path)
         state = self._hash()
-        self._before = _PLAYED.get((id(self.agent), state), state)
-        return {
+        self._before = _PLAYED.get((id(self.agent), state)) or {
             "name": self.name or f"<a live {type(agent).__qualname__}>",
             "parameters": parameters | self.parameters,
             "files": files,
             "version": str(getattr(agent, "version", "")),
-            "hash": self._before,
+            "hash": state,
         }
+        return self._before
 
     def _hash(self) -> str:
         agent, digest = identity.unwrapped(self.agent), Digest(self.dealer)
@@ -171,7 +175,7 @@ class Contestant:
     def parcel(self, far: bool) -> Parcel:
         """A user's named agent is made anew from its file, unless that is on another machine."""
         anew = self.name is not None and not self.ours and not far
-        agent, module = self.agent, identity.own_module(self.agent)
+        agent = self.agent
         try:
             maker = cloudpickle.dumps(self.make if anew else lambda: agent)
         except Exception as error:  # pickling can raise anything
@@ -179,9 +183,8 @@ class Contestant:
             raise InputError(
                 f"cannot send the agent {self.label} to another process: {error}. {remedy}"
             ) from None
-        script = getattr(module, "__file__", None) if module is sys.modules["__main__"] else None
-        paths = {name: path for name, path in self.sources.items() if far and str(path) != script}
-        files = {name: path.read_bytes() for name, path in paths.items()}
+        sent = {name: path for name, path in self.sources.items() if far and path.suffix == ".py"}
+        files = {name: (str(path), path.read_bytes()) for name, path in sent.items()}
         return Parcel(self.label, self.way, self.ours, maker, self._hashes if anew else {}, files)
 
 

@@ -7,6 +7,7 @@ import random
 import sys
 import sysconfig
 import types
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
@@ -112,12 +113,16 @@ class Digest:
             return ""
         if id(value) not in self._done:
             self._open.add(id(value))
-            self._done[id(value)] = value, hash_of(self._parts(value))
+            try:
+                parts = self._parts(value)
+            except Exception:  # a user's object can raise anything when it is looked into
+                parts = type(value).__qualname__
+            self._done[id(value)] = value, hash_of(parts)
             self._open.remove(id(value))
         return self._done[id(value)][1]
 
     def _parts(self, value: Any) -> object:
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | deque):
             return [self(item) for item in value]
         if isinstance(value, set | frozenset):
             return sorted(map(self, value))
@@ -131,8 +136,8 @@ class Digest:
             return type(value).__name__, self(dict(value.state_dict()))
         if hasattr(type(value), "__array__"):
             array = np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
-            content = self(array.tolist()) if array.dtype == object else array.tobytes()
-            return array.shape, hashlib.sha256(repr(content).encode()).hexdigest()
+            content = self(array.tolist()).encode() if array.dtype == object else array.tobytes()
+            return array.shape, hashlib.sha256(content).hexdigest()
         if is_ours(value) and (known := self._built_in(value)):
             return known
         if type(value).__module__.partition(".")[0] in ("logging", "threading", "quatorze"):

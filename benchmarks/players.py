@@ -95,7 +95,6 @@ class Host:
 class Sandbox:
     def __init__(self, parcel: Parcel, dealer: Dealer, timeout: float | None) -> None:
         self._parcel, self._dealer, self._timeout = parcel, dealer, timeout
-        self._modules = parcel.unpack()
         self._process: Any = None
         self._greeting: tuple[Any, ...] | None = None
 
@@ -107,7 +106,7 @@ class Sandbox:
             context.set_forkserver_preload(["loky", "quatorze.benchmarks.warm"])
         self._pipe, far_end = context.Pipe()
         warm = self._dealer if self._timeout else None
-        arguments = far_end, self._parcel, self._modules, dict(os.environ), warm
+        arguments = far_end, self._parcel, dict(os.environ), warm
         process = context.Process(target=_serve, args=arguments, daemon=True)
         with _without_main():
             process.start()
@@ -173,9 +172,7 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _serve(
-    pipe: Any, parcel: Parcel, modules: str | None, environment: dict[str, str], warm: Dealer | None
-) -> None:
+def _serve(pipe: Any, parcel: Parcel, environment: dict[str, str], warm: Dealer | None) -> None:
     def outlive_nobody(parent: Any) -> None:
         parent.join()
         os._exit(1)
@@ -190,7 +187,7 @@ def _serve(
     os.dup2(2, 1)  # standard output may be for JSON alone
     sys.stdout = sys.stderr
     try:
-        host = Host(parcel.open(modules), copies=True)
+        host = Host(parcel.open(), copies=True)
     except Exception as error:
         why = error if isinstance(error, InputError) else describe(error)
         pipe.send(InputError(f"cannot make the agent {parcel.label} in its own process: {why}"))

@@ -1,4 +1,4 @@
-"""How matches scale on this machine: `python -m quatorze.benchmarks.scale [rate|growth|workers]`."""
+"""How matches scale here: `python -m quatorze.benchmarks.scale [rate|growth|workers]`."""
 
 from __future__ import annotations
 
@@ -96,7 +96,8 @@ def rate() -> Iterator[str]:
             times = np.min([list(map(_seconds, runs)) for _ in range(5)], axis=0)
             yield (
                 f"{name}, {' against '.join(agents)}: bare kernel {2 * deals / times[0]:,.0f} "
-                f"games/s; a match {times[0] / times[1]:.0%} of that, {times[0] / times[2]:.0%} with --out"
+                f"games/s; a match {times[0] / times[1]:.0%} of that, "
+                f"{times[0] / times[2]:.0%} with --out"
             )
 
 
@@ -136,7 +137,7 @@ def workers() -> Iterator[str]:
         one, two = (
             _seconds(partial(_match, name, agents, deals, n), time.monotonic) for n in (1, 2)
         )
-        yield f"{name}, search, {deals} deals: {one:.1f} s, {two:.1f} s on two workers: {one / two:.2f}x"
+        yield f"{name}, search, {deals} deals: {one:.1f} s, {two:.1f} s on two: {one / two:.2f}x"
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from quatorze.benchmarks import identity
-from quatorze.benchmarks.contestants import unpack
 from quatorze.benchmarks.workers import check_workers, workers_for
 from quatorze.envs.chance import check_seed
 from quatorze.envs.errors import InputError, whole_number
@@ -61,7 +61,7 @@ def train_seeds(
             pool = stack.enter_context(workers_for(count, None, train_one, attempts=1))
             answers = [pool.submit(_train_near, run, seed) for seed, run in runs.items()]
         else:
-            answers = [lambda s=seed: _train_near(train_one, runs[s], s) for seed in runs]  # type: ignore[misc]
+            answers = [partial(_train_near, train_one, run, seed) for seed, run in runs.items()]
         for done, (answer, run) in enumerate(zip(answers, runs.values(), strict=True), 1):
             if files := answer():
                 _replace(run, files)
@@ -86,10 +86,16 @@ def _packed(folder: Path) -> Files:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
+def _unpack(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
 def _replace(run: Path, files: Files) -> None:
     """A kill leaves the old run or the new one whole, at worst under a hidden name."""
     scratch = Path(tempfile.mkdtemp(prefix=f".{run.name}.", dir=run.parent))
-    unpack(files, scratch / "new")
+    _unpack(files, scratch / "new")
     if run.exists():
         run.rename(scratch / "old")
     (scratch / "new").rename(run)
@@ -104,7 +110,7 @@ def _train_far(shared: tuple[TrainOne, Files], seed: int, so_far: Files) -> File
     train_one, needs = shared
     with tempfile.TemporaryDirectory(prefix="quatorze-") as scratch, contextlib.chdir(scratch):
         run = Path(f"seed-{seed}")
-        unpack(needs, Path())
-        unpack(so_far, run)
+        _unpack(needs, Path())
+        _unpack(so_far, run)
         train_one(run, seed)
         return _packed(run)

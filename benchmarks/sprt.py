@@ -56,11 +56,13 @@ class Trial:
         rows = np.column_stack([np.ones_like(scores), scores, np.square(scores)])
         sums = np.concatenate([self._sums, rows]).cumsum(axis=0)[1:]
         deals, total, _ = sums.T
-        # The normal form of the generalised test; imagined deals keep an early variance honest.
+        # The test's normal form. The variance is taken about the score between the hypotheses, and
+        # with imagined deals, so that an early run of luck is not mistaken for precision.
         count, padded, squares, _ = Mean(*sums.T).padded()
-        variance = (squares - padded**2 / count) / (count - 1)
         low, high = self._scores
-        llr = (high - low) * (total - deals * (low + high) / 2) / variance
+        middle = (low + high) / 2
+        variance = (squares - 2 * middle * padded) / count + middle**2
+        llr = (high - low) * (total - deals * middle) / variance
         crossed = np.flatnonzero((llr <= self._bounds[0]) | (llr >= self._bounds[1]))
         last = int(crossed[0]) if len(crossed) else len(scores) - 1
         self._sums, self.llr = sums[last : last + 1], float(llr[last])

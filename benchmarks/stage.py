@@ -67,7 +67,7 @@ class Stage:
             parcel = self._cast.parcels[label]
             if not (parcel.ours or parcel.way == "compiled"):
                 return Player(label, parcel.way, Sandbox(parcel, dealer, timeout))
-            agent, way = parcel.open(parcel.unpack()), parcel.way
+            agent, way = parcel.open(), parcel.way
             if parcel.ours:
                 self._check(label, Digest(dealer)(agent))
         else:

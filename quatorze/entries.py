@@ -14,7 +14,7 @@ from quatorze.benchmarks.schedule import MAX_AGENTS, Side
 from quatorze.benchmarks.seeds import seed_folders
 from quatorze.envs.errors import InputError, WrongType, quoted
 from quatorze.envs.games import game_name
-from quatorze.names import entrant, split_name
+from quatorze.names import PRETRAINED, entrant, split_name
 
 Agents = Sequence[Any] | Mapping[str, Any]
 
@@ -41,7 +41,7 @@ def _seeds_in(agent: Any) -> list[str]:
 
 
 def built_ins_of(game: str) -> list[str]:
-    return [*roster(game_name(game))]
+    return [*roster(game_name(game)), PRETRAINED]
 
 
 def snapshots_of(run: str) -> dict[int, list[Path]]:

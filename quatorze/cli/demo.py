@@ -1,49 +1,90 @@
 """`quatorze demo`."""
 
+import json
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import quatorze
 from quatorze.cli.compare import print_standings
-from quatorze.cli.output import progress_bar, training_bar
+from quatorze.cli.output import progress_bar
+from quatorze.envs.errors import whole_number
+from quatorze.envs.files import make_folder, write_json
 from quatorze.envs.games import GAMES
 
-FIELD = ("random", "greedy")
-# A small network, short rollouts and a fixed opponent learn the most in under a minute.
-QUICK = {
-    "opponent": "greedy",
-    "lanes": 512,
-    "minibatch": 512,
-    "evaluations": 5,
-    "evaluation_deals": 200,
-}
+if TYPE_CHECKING:
+    from quatorze.benchmarks.tournament import TournamentResult
+    from quatorze.training.trainer import Report
+
+FIELD = ("random", "greedy", "heuristic")
+_SETTINGS = Path(__file__).parent / "defaults"  # a file for each game
+_TRAINING_SHARE = 0.8  # of the progress bar
+
+
+def _one_game(shared: tuple[Path, Path, dict[str, Any], int], game: str) -> "TournamentResult":
+    """In a worker, which leaves word of its progress in a file."""
+    folder, notes, settings, deals = shared
+
+    def training(report: "Report") -> None:
+        latest = report.latest
+        note = f"training, {latest.score:.2f} against {latest.opponent}" if latest else "training"
+        write_json(notes / game, [_TRAINING_SHARE * report.done / report.total, note])
+
+    def playing(done: int, total: int) -> None:
+        share = _TRAINING_SHARE + (1 - _TRAINING_SHARE) * done / total
+        write_json(notes / game, [share, "tournament"])
+
+    config = _SETTINGS / f"{game}.toml"
+    run = quatorze.train(
+        game, folder / game / "training", config=config, progress=training, **settings
+    )
+    agents = [("trained", run.best), *FIELD]
+    return quatorze.tournament(game, agents, deals, workers=1, out=folder / game, progress=playing)
 
 
 def demo(
     out: Annotated[Path, Option(help="The folder for the policies and results.")] = Path(
         "runs/demo"
     ),
-    steps: Annotated[int, Option(help="Training steps for each game.")] = 500_000,
-    deals: Annotated[int, Option(help="Deals for each pairing.")] = 1000,
+    steps: Annotated[int | None, Option(help="Training steps.  [default: by the game]")] = None,
+    deals: Annotated[int, Option(help="Deals for each pairing.")] = 500,
 ) -> None:
-    """Train an agent for each game, and play it in a tournament with the built-in agents."""
+    """Train an agent for each game, rate it among the built-in agents, and write a report."""
+    from quatorze.agents.match import MAX_DEALS
+    from quatorze.benchmarks.workers import workers_for
+
+    whole_number("deals", deals, 1, MAX_DEALS)
     # An earlier demo is kept: this one goes beside it.
     for folder in (out if number == 1 else out / str(number) for number in count(1)):
-        if not any((folder / game).exists() for game in GAMES):
+        if not any((folder.expanduser() / game).exists() for game in GAMES):
             break
-    for game in GAMES:
-        with training_bar(f"{game}: training") as show:
-            run = quatorze.train(
-                game, folder / game / "training", config=QUICK, steps=steps, progress=show
+    folder, settings = make_folder(folder), {} if steps is None else {"steps": steps}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        progress_bar("demo") as update,
+        ThreadPoolExecutor(1) as waiter,
+        workers_for(len(GAMES), None, (folder, Path(scratch), settings, deals), attempts=1) as pool,
+    ):
+        for game in GAMES:
+            write_json(Path(scratch, game), [0, "starting"])
+        answers = [pool.submit(_one_game, game) for game in GAMES]
+        results, finished = waiter.submit(lambda: [answer() for answer in answers]), False
+        while not finished:
+            finished = bool(wait([results], 0.2).done)
+            shares, notes = zip(
+                *(json.loads(Path(scratch, g).read_bytes()) for g in GAMES), strict=True
             )
-        with progress_bar(f"{game}: tournament") as progress:
-            agents = [("trained", run.best), *FIELD]
-            result = quatorze.tournament(game, agents, deals, out=folder / game, progress=progress)
+            note = "; ".join(f"{game}: {note}" for game, note in zip(GAMES, notes, strict=True))
+            update(round(1000 * sum(shares)), 1000 * len(GAMES), note)
+    for result in results.result():
         print_standings(result)
-    print(f"The policies and results are in {folder}")
+    print(f"The policies and results are in {folder}. Open the reports in a browser:")
+    for game in GAMES:
+        print(f"  {folder / game / 'report.html'}")
 
 
 COMMANDS = (demo,)

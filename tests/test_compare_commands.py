@@ -1,0 +1,104 @@
+"""`quatorze match`, `tournament`, `export`, `record` and `demo`, as a user runs them."""
+
+import json
+import shlex
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+import quatorze
+from quatorze.cli import main
+from tests.bots import bot, command, timeless
+
+ODD = "<b>=1+1"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["quatorze", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_match_prints_json_alone_or_words(run):
+    code, out, _ = run("match", "le14", "greedy", "random", "random", "--deals", 30, "--json")
+    found = json.loads(out)
+    assert (code, found["games"], found["rules"]) == (0, 90, {"num_players": 3})
+    assert found["interval"][0] < found["score"] <= found["interval"][1]
+    _, out, _ = run("match", "piquet", "greedy", "random", "--sprt", "--elo1", 50, "--alpha", 0.01)
+    for words in ("H1 accepted", "alpha 0.01", "younger", "capots", "a move", "Duplicate deals"):
+        assert words in out
+
+
+def test_a_tournaments_names_stay_text_and_its_command_reproduces_it(run, tmp_path):
+    agents = f"greedy:label={ODD}", "random:label=[red]$x^$[/red]", "--method", "m=random"
+    more = "--method", "m=greedy", "--rule", "trio_points=3", "--deals", 9, "--seed", 4
+    code, out, _ = run("tournament", "piquet", *agents, *more, "--out", "a")
+    assert code == 0 and "m (2 seeds)" in out
+    assert out.count(f" {ODD} ") >= 5 and out.count(" [red]$x^$[/red] ") >= 5
+    page = (tmp_path / "a/report.html").read_text()
+    assert ODD not in page and "&lt;b&gt;=1+1" in page
+    for name in ("standings", "cross-table"):
+        texts = set(ElementTree.parse(tmp_path / f"a/figures/{name}.svg").getroot().itertext())
+        assert {ODD, "[red]$x^$[/red]"} <= texts
+        assert ODD in (tmp_path / f"a/figures/{name}.csv").read_text()
+    stored = json.loads((tmp_path / "a/results.json").read_text())
+    _, out, _ = run(*shlex.split(stored["command"])[1:-1], "b", "--json")
+    assert timeless(json.loads(out)) == timeless(stored)
+    _, out, _ = run(*shlex.split(stored["command"])[1:], "--markdown")
+    assert "\n| \\<b\\>=1+1 | 0 | " in out
+
+    assert run("export", "a", "games.jsonl")[0] == 0
+    _, out, _ = run("record", "a", "t1g1")
+    assert json.loads(out) == list(quatorze.read_records("games.jsonl"))[1]
+    assert run("replay", "games.jsonl", "--json")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("match piquet greedy", "takes 2 agents"),
+        ("match piquet greedy random --elo1 5", "setting of --sprt"),
+        ("match piquet greedy random --move-timeout 0", "move timeout must be"),
+        ("match piquet greedy --method runs", "as in ppo="),
+        ("match piquet greedy --method ppo=runs/*", "no file or folder"),
+        ("match chess greedy random", "unknown game"),
+        ("tournament piquet --out x", "at least 2"),
+        ("tournament piquet greedy random --out x --json --markdown", "not both"),
+        ("export nothing games.csv", "holds no results"),
+        ("demo --deals 0", "deals must be"),
+    ],
+)
+def test_bad_input_exits_with_one_message(words, message, run):
+    code, out, error = run(*words.split())
+    assert (code, out) == (2, "")
+    assert message in error and error.count("\n") == 1
+
+
+@pytest.mark.slow
+def test_forfeits_are_loud_and_an_agents_printing_stays_out_of_the_json():
+    done = command("match", "piquet", bot("Faulty", how="exits"), "greedy", "--deals", 4, "--json")
+    assert done.returncode == 0 and json.loads(done.stdout)["forfeits"]
+    assert "FORFEITED" in done.stderr and "exited with code 3" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_demo_trains_rates_and_ends_with_its_reports(tmp_path):
+    (earlier := tmp_path / "runs/demo/piquet").mkdir(parents=True)
+    done = command("demo", "--steps", 8192, "--deals", 5, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert not list(earlier.iterdir())
+    for game, line in zip(quatorze.GAMES, done.stdout.splitlines()[-2:], strict=True):
+        report = tmp_path / line.strip()
+        assert report == tmp_path / "runs/demo/2" / game / "report.html"
+        assert "trained" in report.read_text()
+        results = json.loads(report.with_name("results.json").read_text())
+        assert {"trained", "random", "greedy", "heuristic"} <= set(results["agents"])
+    assert "100%" in done.stderr
