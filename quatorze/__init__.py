@@ -12,7 +12,7 @@ from quatorze.registration import register_on_import
 if TYPE_CHECKING:
     from quatorze.agents.builtin import parameters_of
     from quatorze.agents.protocol import Agent, BatchAgent
-    from quatorze.comparing import match, tournament
+    from quatorze.comparing import match, open_results, tournament
     from quatorze.datasets import read_dataset, write_dataset
     from quatorze.envs.errors import IllegalMove, InputError
     from quatorze.envs.game import Game, new_game
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from quatorze.envs.records import from_record, read_records
     from quatorze.envs.view import View
     from quatorze.factories import make_batch, make_vec_env
-    from quatorze.learning import exploit, train
+    from quatorze.learning import exploit, train, train_seeds
     from quatorze.names import make_agent
 
 __version__ = "0.1.0"
@@ -40,18 +40,20 @@ __all__ = [
     "make_vec_env",
     "match",
     "new_game",
+    "open_results",
     "parameters_of",
     "read_dataset",
     "read_records",
     "tournament",
     "train",
+    "train_seeds",
     "write_dataset",
 ]
 
 _HOMES = {
     "agents.builtin": ("parameters_of",),
     "agents.protocol": ("Agent", "BatchAgent"),
-    "comparing": ("match", "tournament"),
+    "comparing": ("match", "open_results", "tournament"),
     "datasets": ("read_dataset", "write_dataset"),
     "envs.errors": ("IllegalMove", "InputError"),
     "envs.game": ("Game", "new_game"),
@@ -59,7 +61,7 @@ _HOMES = {
     "envs.records": ("from_record", "read_records"),
     "envs.view": ("View",),
     "factories": ("make_batch", "make_vec_env"),
-    "learning": ("exploit", "train"),
+    "learning": ("exploit", "train", "train_seeds"),
     "names": ("make_agent",),
 }
 

@@ -2,22 +2,38 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quatorze.agents.match import MAX_DEALS, Entrant
 from quatorze.benchmarks.exploit import Exploitation, exploitation
 from quatorze.comparing import match
-from quatorze.envs.errors import WrongType, whole_number
+from quatorze.envs.errors import InputError, WrongType, quoted, whole_number
 from quatorze.envs.games import definition
 from quatorze.names import entrant
+from quatorze.training.config import POOL, SELF, Config, read_settings
 
 if TYPE_CHECKING:
     from quatorze.training.run import Run
     from quatorze.training.trainer import Report
 
 Folder = str | os.PathLike[str]
+
+
+def _folder(out: object) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise WrongType(f"`out` must be the path of the run's folder, not {quoted(out)}")
+    return Path(out).expanduser()
+
+
+def _stored(config: object) -> Mapping[str, Any]:
+    if isinstance(config, str | os.PathLike):
+        return read_settings(config)
+    if not isinstance(config, Mapping | None):
+        raise WrongType(f"config must be a TOML file or a dict, not {quoted(config)}")
+    return Config.checked(config or {})
 
 
 def train(
@@ -35,14 +51,9 @@ def train(
     Keywords are training settings or the game's options, and override those in `config`, which
     is a TOML file or a dict.
     """
-    from quatorze.training import config as configs  # the rest imports torch
-    from quatorze.training import run
+    from quatorze.training import run  # imports torch
 
-    if out is None:
-        raise WrongType("train needs `out`, the folder for the run")
-    stored = (
-        configs.read_settings(config) if isinstance(config, str | os.PathLike) else config or {}
-    )
+    folder, stored = _folder(out), _stored(config)
     if game is not None:
         settings["game"] = game
         options = {
@@ -72,9 +83,41 @@ def train(
     def resolve(name: str) -> Entrant:
         return live.get(name) or entrant(name)
 
-    return run.train(
-        Path(out).expanduser(), [stored, settings], resolve, resume, overwrite, progress
-    )
+    return run.train(folder, [stored, settings], resolve, resume, overwrite, progress)
+
+
+def train_seeds(
+    game: str,
+    out: Folder,
+    seeds: Sequence[int],
+    workers: int | None = 1,
+    *,
+    ray: str | None = None,
+    config: Folder | Mapping[str, Any] | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    **settings: Any,
+) -> list[Path]:
+    """One run for each seed, in `out/seed-N`, side by side. Keywords are `train`'s.
+
+    In a match or tournament, `out` then enters them as one method.
+    """
+    from quatorze.benchmarks import seeds as side_by_side
+
+    if "seed" in settings:
+        raise InputError("give seed or seeds, not both")
+    stored = _stored(config)
+    given = {**stored, **settings}
+    agents = [given.get("opponent"), given.get("warm_start"), *given.get("mix", ())]
+    agents += given.get("evaluate_against", [])
+    needs = [entrant(a).make() for a in agents if ray and a and a not in (SELF, POOL)]
+    one = partial(_train_one, game, stored, settings)
+    return side_by_side.train_seeds(one, _folder(out), seeds, workers, ray, needs, progress)
+
+
+def _train_one(
+    game: str, stored: Mapping[str, Any], settings: dict[str, Any], out: Path, seed: int
+) -> None:
+    train(game, out, config=stored, seed=seed, **settings)
 
 
 def exploit(

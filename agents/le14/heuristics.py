@@ -2,7 +2,7 @@
 
 from quatorze.agents.le14.endings import likely_stock, list_endings, top_discard, worth_of_outs
 from quatorze.agents.le14.greedy import greedy
-from quatorze.agents.le14.outs import quick_outs, solved_outs
+from quatorze.agents.le14.outs import best_chance, chance_of, quick_outs, second_chance, solved_outs
 from quatorze.agents.le14.plans import (
     MELD_ALL,
     adopt,
@@ -15,6 +15,7 @@ from quatorze.agents.le14.solver import explore, goes_out, prepare, words_for
 from quatorze.agents.le14.weights import (
     DENY,
     FINALISTS,
+    LATER,
     MOST_FINALISTS,
     MOST_POSITIONS,
     POSITIONS,
@@ -34,12 +35,20 @@ WORK, GLANCE_WORK = words_for(MOST_POSITIONS), words_for(GLANCE)
 
 
 @kernel
+def worth_of_hand(state: State, mind: Mind, hand: int, ranks: int, stock: int) -> float:
+    """For going out with one of these ranks, or else a turn later."""
+    later = mind["parameters"][LATER]
+    worth = worth_of_outs(mind, ranks, stock)
+    return worth + later * second_chance(state, hand, ranks, stock) if later else worth
+
+
+@kernel
 def best_ending(state: State, mind: Mind, work: Ints) -> int:
     """The quick count of outs picks the finalists, and the solver's count decides among them."""
     finalists, seat = int(mind["parameters"][FINALISTS]), int(state["to_move"])
     merits, endings = scratch(MOST_FINALISTS)[:finalists], scratch(MOST_FINALISTS)[:finalists]
     listed = list_endings(state, mind, work, merits, endings)
-    if listed > 1 and endings[0] & 15 != MELD_ALL and state["max_swaps"]:
+    if listed > 1 and endings[0] & 15 != MELD_ALL:
         glance, stock = scratch(GLANCE_WORK), likely_stock(state, seat)
         for place in range(listed):
             after = clone(state)
@@ -47,16 +56,28 @@ def best_ending(state: State, mind: Mind, work: Ints) -> int:
             prepare(glance, after, GLANCE, swaps_left(after), False)
             kept, must_discard = after["hand"][seat], after["must_discard"] != 0
             quick = quick_outs(kept, after["table_pairs"], after["table_sums"], must_discard)
-            solved = worth_of_outs(mind, solved_outs(glance, kept), stock)
+            solved = worth_of_hand(after, mind, kept, solved_outs(glance, kept), stock)
             merits[place] += int(UNIT * (solved - worth_of_outs(mind, quick, stock)))
         reorder(merits, endings, listed)
     return endings[0]
 
 
 @kernel
-def discard_goes_out(state: State, work: Ints) -> bool:
-    top = top_discard(state)
-    return top != 0 and goes_out(work, state["hand"][state["to_move"]] + ONE[top])
+def best_draw(state: State, mind: Mind, work: Ints) -> int:
+    """The discard if it goes out, or if it does more for the next turn than the stock for both."""
+    top, hand, later = (
+        top_discard(state),
+        state["hand"][state["to_move"]],
+        mind["parameters"][LATER],
+    )
+    if top and goes_out(work, hand + ONE[top]):
+        return DRAW_DISCARD
+    if top and later:
+        stock, ranks = likely_stock(state, state["to_move"]), solved_outs(work, hand)
+        gain = later * best_chance(state, hand + ONE[top], stock) - chance_of(ranks, stock)
+        if gain > 0 and gain > later * second_chance(state, hand, ranks, stock):
+            return DRAW_DISCARD
+    return DRAW_STOCK
 
 
 @kernel
@@ -87,7 +108,7 @@ def heuristic(state: State, mind: Mind) -> int:
             return finish_swap(known, work)
         prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), False)
         if known["phase"] == DRAW:
-            return DRAW_DISCARD if discard_goes_out(known, work) else DRAW_STOCK
+            return best_draw(known, mind, work)
         explore(work, known["hand"][known["to_move"]], not mind["parameters"][DENY])
         adopt(known, mind, work, best_ending(known, mind, work))
     return follow_plan(known, mind)

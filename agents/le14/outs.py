@@ -6,6 +6,7 @@ from quatorze.agents.le14.solver import TAKEN, empties, goes_out
 from quatorze.envs.arrays import Ints
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.le14.combinations import ONE, PAIR_RANKS, allowed, cards_in, singles, total
+from quatorze.envs.le14.state import State
 from quatorze.envs.primitives import lowest, without_lowest
 
 
@@ -72,3 +73,25 @@ def chance_of(ranks: int, stock: int) -> float:
     for rank in range(1, 14):
         cards += (ranks >> rank & 1) * (stock >> 4 * (rank - 1) & 15)
     return cards / max(1, cards_in(stock))
+
+
+@kernel
+def best_chance(state: State, hand: int, stock: int) -> float:
+    """The best chance for the next draw that a discard from this hand can leave."""
+    may_swap, best = -int(state["max_swaps"] > 0), 0.0
+    pairs, sums = state["table_pairs"] & may_swap, state["table_sums"] & may_swap
+    for rank in range(1, 14):
+        if hand >> 4 * (rank - 1) & 15:
+            ranks = quick_outs(hand - ONE[rank], pairs, sums, state["must_discard"] != 0)
+            best = max(best, chance_of(ranks, stock))
+    return best
+
+
+@kernel
+def second_chance(state: State, hand: int, ranks: int, stock: int) -> float:
+    """Of drawing none of these ranks, and going out with the draw after."""
+    chance = 0.0
+    for rank in range(1, 14):
+        if not ranks >> rank & 1:
+            chance += chance_of(1 << rank, stock) * best_chance(state, hand + ONE[rank], stock)
+    return chance

@@ -16,7 +16,7 @@ ROSTER = {
     "greedy": Recipe(greedy),
     "shed": _BALANCED.varied(WEIGHTS.keys() - {"positions", "shed"}, shed=1.0, finalists=1),
     "outs": _BALANCED.varied(("guesses", "shed", "deny", "pairs")),
-    "deny": _BALANCED.varied(("shed", "outs", "high", "cards", "total"), finalists=1),
+    "deny": _BALANCED.varied(("shed", "outs", "high", "later", "cards", "total"), finalists=1),
     "heuristic": _BALANCED,
     "ismcts": ismcts_for(DEFINITION, Recipe(greedy), iterations=1000),
     "search": Recipe(search, WEIGHTS | _SEARCH, slow=True).varied(

@@ -9,7 +9,14 @@ from quatorze.agents.le14.endings import (
     top_discard,
     worth_of_outs,
 )
-from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, WORK, discard_goes_out, heuristic
+from quatorze.agents.le14.heuristics import (
+    GLANCE,
+    GLANCE_WORK,
+    WORK,
+    best_draw,
+    heuristic,
+    worth_of_hand,
+)
 from quatorze.agents.le14.outs import chance_of, solved_outs
 from quatorze.agents.le14.plans import adopt, end_turn_so, position_key, swaps_left
 from quatorze.agents.le14.solver import explore, prepare
@@ -21,7 +28,7 @@ from quatorze.envs.compiler import kernel
 from quatorze.envs.le14.combinations import cards_in
 from quatorze.envs.le14.knowledge import forget
 from quatorze.envs.le14.sampling import unseen_by
-from quatorze.envs.le14.state import DRAW, DRAW_DISCARD, DRAW_STOCK, PLAY, State
+from quatorze.envs.le14.state import DRAW, PLAY, State
 from quatorze.envs.policy import Mind, random_word
 from quatorze.envs.primitives import clone, mix, scratch
 
@@ -38,7 +45,9 @@ def outlook(after: State, mind: Mind, seat: int, heaps: Ints, key: int, worlds: 
         for guess in range(guesses):
             hand = guess_hand(after, holder, heaps[0], mix(mix(key, holder), guess))
             ranks = solved_outs(glance, hand)
-            if holder == seat:
+            if holder == seat and cards_in(after["hand"][seat]):
+                worth += worth_of_hand(after, mind, hand, ranks, heaps[1])
+            elif holder == seat:
                 worth += worth_of_outs(mind, ranks, heaps[1]) / guesses
             else:
                 threat = 1.0 if ranks >> top & 1 else chance_of(ranks, heaps[1])
@@ -74,7 +83,7 @@ def search(state: State, mind: Mind) -> int:
     forget(known, state["to_move"])
     prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), True)
     if known["phase"] == DRAW:
-        return DRAW_DISCARD if discard_goes_out(known, work) else DRAW_STOCK
+        return best_draw(known, mind, work)
     if known["phase"] == PLAY and mind["planned_for"] != position_key(known):
         explore(work, known["hand"][known["to_move"]], False)
         adopt(known, mind, work, best_ending(known, mind, work))

@@ -7,7 +7,7 @@ from quatorze.agents.piquet.weights import TRUST
 from quatorze.agents.piquet.worth import discards, rank_cards
 from quatorze.agents.ranking import UNIT
 from quatorze.envs.arrays import Ints
-from quatorze.envs.chance import nth_bit
+from quatorze.envs.bits import nth_bit
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.piquet.clues import FREE, SURE, fits
 from quatorze.envs.piquet.sampling import unseen_by

@@ -42,6 +42,7 @@ from quatorze.envs.primitives import count
 _NOTED, _RUBICON, SURE, FREE, MISSING, _SHOWN, _KEPT, _SEQUENCES, _SETS = range(9)
 _LEAST, _MOST, _POINTS, CLUES = range(9, 21, 3)
 _ANY = 1 << 20
+WHOLE_REACH = 0b11
 
 
 @kernel
@@ -97,15 +98,17 @@ def note_clues(state: State, seat: int, unseen: int, notes: Ints) -> None:
 
 
 @inline_kernel
-def suit_fits(notes: Ints, holding: int) -> bool:
-    """False if this one suit is already more than the other can have."""
+def reach_of(notes: Ints, holding: int) -> int:
+    """A bit each for a suit that is enough for the ruff and the sequence; -1 if it is too much."""
     point, run = int(SUIT_POINT[holding]), int(RUN_CLAIMS[holding, 0])
     if not notes[_RUBICON]:
         point, run = (point & TIE) << TIE_BITS, run & ~TIE
-    return point <= notes[_MOST + RUFF] and run <= notes[_MOST + SEQUENCE]
+    if point > notes[_MOST + RUFF] or run > notes[_MOST + SEQUENCE]:
+        return -1
+    return int(point >= notes[_LEAST + RUFF]) | int(run >= notes[_LEAST + SEQUENCE]) << 1
 
 
-@kernel
+@inline_kernel
 def fits(state: State, notes: Ints, hand: int) -> bool:
     for part in range(3):
         claim = claim_of(hand, part, notes[_RUBICON])

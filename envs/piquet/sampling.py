@@ -1,12 +1,23 @@
 """Dealing afresh the cards that a seat cannot see, so that they fit all that it knows."""
 
 from quatorze.envs.arrays import Ints
-from quatorze.envs.chance import nth_bit, shuffle
+from quatorze.envs.bits import nth_bit
+from quatorze.envs.chance import shuffle
 from quatorze.envs.compiler import inline_kernel, kernel
-from quatorze.envs.piquet.clues import CLUES, FREE, MISSING, SURE, fits, note_clues, suit_fits
+from quatorze.envs.piquet.clues import (
+    CLUES,
+    FREE,
+    MISSING,
+    SURE,
+    WHOLE_REACH,
+    fits,
+    note_clues,
+    reach_of,
+)
 from quatorze.envs.piquet.rehearsal import resume
 from quatorze.envs.piquet.rules import GLIMPSE_END, pack_size
 from quatorze.envs.piquet.state import (
+    CARDS,
     COURTS,
     EXCHANGED,
     HAND,
@@ -17,7 +28,7 @@ from quatorze.envs.piquet.state import (
     YOUNGER_BLANK,
     State,
 )
-from quatorze.envs.primitives import below, bit, clone, count, lowest, mix, restore, times
+from quatorze.envs.primitives import below, bit, clone, count, lowest, mix, restore, scratch, times
 
 # After the clues, the notes hold every hand that fits, if they are few and have been listed.
 LISTED, _UNLISTED, _TOO_MANY = CLUES, 0, -1
@@ -36,33 +47,52 @@ def some_of(cards: int, number: int, key: int) -> int:
     return cards ^ left if fewer == number else left
 
 
-@inline_kernel
-def next_holding(notes: Ints, suit: int, holding: int) -> int:
-    """Counts down through the suit's free cards to the next choice within the limits, or -1."""
-    free = notes[FREE] & SUIT << 9 * suit
-    while holding:
-        holding = (holding - 1) & free
-        if suit_fits(notes, (holding | notes[SURE]) >> 9 * suit & SUIT):
-            return holding
-    return -1
+@kernel
+def list_holdings(notes: Ints, suit: int, holdings: Ints, starts: Ints) -> int:
+    """The ways to hold this suit, by the number of free cards in them, each with its `reach` in
+    the top bits. Those of n cards are from starts[n] to starts[n + 1]. Returns all they reach."""
+    free, listed, reached = notes[FREE] & SUIT << 9 * suit, 0, 0
+    for cards in range(HAND + 2):
+        starts[cards], chosen = listed, free
+        while cards <= count(free):
+            if count(chosen) == cards:
+                reach = reach_of(notes, (chosen | notes[SURE]) >> 9 * suit & SUIT)
+                if reach >= 0:
+                    holdings[listed] = chosen | reach << CARDS
+                    listed, reached = listed + 1, reached | reach << CARDS
+            if not chosen:
+                break
+            chosen = (chosen - 1) & free
+    return reached
 
 
 @kernel
-def list_hands(state: State, notes: Ints, suit: int, chosen: int) -> None:
-    """Note every hand that fits and holds just these free cards in the earlier suits."""
-    missing, later = notes[MISSING] - count(chosen), count(notes[FREE] >> 9 * suit + 9)
-    holding = next_holding(notes, suit, bit(40))
-    while holding >= 0 and notes[LISTED] != _TOO_MANY:
-        if missing - later <= count(holding) <= missing:
-            if suit < 3:
-                list_hands(state, notes, suit + 1, chosen | holding)
-            elif fits(state, notes, notes[SURE] | chosen | holding):
-                notes[LISTED] += 1
-                if LISTED + notes[LISTED] < len(notes):
-                    notes[LISTED + notes[LISTED]] = notes[SURE] | chosen | holding
-                else:
-                    notes[LISTED] = _TOO_MANY
-        holding = next_holding(notes, suit, holding)
+def list_hands(state: State, notes: Ints) -> None:
+    """Note every hand that fits. Most are ruled out a suit at a time."""
+    holdings, starts = scratch(4 * 512), scratch(4 * 16)
+    later, needed, missing = scratch(5), WHOLE_REACH << CARDS, notes[MISSING]
+    later[4] = 0
+    for suit in range(3, -1, -1):
+        reached = list_holdings(notes, suit, holdings[512 * suit :], starts[16 * suit :])
+        later[suit] = later[suit + 1] | reached
+    for clubs in holdings[: starts[missing + 1]]:
+        for diamonds in holdings[512 : 512 + starts[16 + HAND + 1]]:
+            two = clubs | diamonds
+            if count(two & PACK) > missing or (two | later[2]) & needed != needed:
+                continue
+            for hearts in holdings[1024 : 1024 + starts[32 + missing - count(two & PACK) + 1]]:
+                three = two | hearts
+                if (three | later[3]) & needed != needed:
+                    continue
+                rest = 48 + missing - count(three & PACK)
+                for spades in holdings[1536 + starts[rest] : 1536 + starts[rest + 1]]:
+                    hand = notes[SURE] | (three | spades) & PACK
+                    if (three | spades) & needed == needed and fits(state, notes, hand):
+                        notes[LISTED] += 1
+                        if LISTED + notes[LISTED] == len(notes):
+                            notes[LISTED] = _TOO_MANY
+                            return
+                        notes[LISTED + notes[LISTED]] = hand
 
 
 @kernel
@@ -75,7 +105,7 @@ def draw_hand(state: State, notes: Ints, key: int) -> int:
             return hand
         tries += 1
         if tries == _TRIES and notes[LISTED] == _UNLISTED:
-            list_hands(state, notes, 0, 0)
+            list_hands(state, notes)
     return notes[LISTED + 1 + below(mix(key, -1), notes[LISTED])]
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import quatorze
-from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, RuleTexts, assignments
-from quatorze.cli.output import print_json, training_bar, with_interval
+from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, Ray, RuleTexts, assignments
+from quatorze.cli.output import print_json, progress_bar, training_bar, with_interval
 from quatorze.envs.errors import InputError
 
 Steps = Annotated[int | None, Option(help="The learner's decisions, in all.")]
@@ -43,6 +43,11 @@ def train(
     out: Annotated[Path, Option(help="The run's folder.")],
     steps: Steps = None,
     seed: RunSeed = None,
+    seeds: Annotated[
+        str | None, Option(metavar="0,1,2", help="A run for each of these seeds, in OUT/seed-N.")
+    ] = None,
+    workers: Annotated[int, Option(help="With --seeds: how many runs at once.")] = 1,
+    ray: Ray = None,
     opponent: Annotated[
         str | None, Option(help="One fixed opponent, in place of self-play.")
     ] = None,
@@ -65,24 +70,33 @@ def train(
     settings = _settings(
         setting, rule, steps=steps, seed=seed, opponent=opponent, mix=_shares(mix), device=device
     )
+    settings |= {"config": config, "resume": resume, "overwrite": overwrite}
+    if seeds is None and (ray or workers != 1):
+        raise InputError("--workers and --ray run several seeds side by side: give --seeds too")
     try:
+        if seeds is not None:
+            with progress_bar("seeds") as update:
+                runs = quatorze.train_seeds(
+                    game, out, _numbers(seeds), workers, ray=ray, progress=update, **settings
+                )
+            print(f"Trained {len(runs)} seeds. In a tournament, {out} enters them as one method.")
+            return
         with training_bar("training") as show:
-            run = quatorze.train(
-                game,
-                out,
-                config=config,
-                resume=resume,
-                overwrite=overwrite,
-                progress=show,
-                **settings,
-            )
+            run = quatorze.train(game, out, progress=show, **settings)
     except KeyboardInterrupt:
-        print(f"Stopped. To go on: quatorze train {game} --out {out} --resume", file=sys.stderr)
+        print("Stopped. To go on, give the same command with --resume.", file=sys.stderr)
         raise
     print(f"Trained for {run.steps:,} steps in {run.seconds:,.0f} s. The last evaluation:")
     for row in run.evaluations[-len(run.config.evaluate_against) :]:
         print(f"  {with_interval(row.score, (row.low, row.high))} against {row.opponent}")
     print(f"The best policy is {run.best}; the folder names it too.")
+
+
+def _numbers(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--seeds {text!r} should be written as in 0,1,2") from None
 
 
 def _shares(texts: list[str] | None) -> dict[str, float] | None:
