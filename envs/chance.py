@@ -6,7 +6,6 @@ import secrets
 import numpy as np
 
 from quatorze.envs.arrays import Cards, Ints
-from quatorze.envs.bits import nth_bit as nth_bit
 from quatorze.envs.compiler import kernel
 from quatorze.envs.errors import whole_number
 from quatorze.envs.primitives import below, mix, times
