@@ -214,8 +214,8 @@ class MatchRoom(Room):
             error = self._errors.get(row, "its compiled policy chose an action outside the mask")
             if not self._forfeits:
                 raise InputError(f"the agent in place {place}: {error}")
-            actions = played.actions_of(game) if self._keeps else []
-            played.faults.append(Fault(game, place, error[:_MAX_ERROR], actions))
+            so_far = played.actions_of(game) if self._keeps else []
+            played.faults.append(Fault(game, place, error[:_MAX_ERROR], so_far))
 
     def _run(self, lanes: Ints, actions: Ints) -> int:
         """While they are timed, the compiled players move one at a time."""

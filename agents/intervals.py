@@ -71,14 +71,21 @@ class Mean(NamedTuple):
         half = reach(self.spreads)
         return self.value - half, self.value + half
 
-    def padded(self) -> "Mean":
+    def padded(self, share: float = 1.0) -> "Mean":
         """For scores from 0 to 1: with about two imagined deals at 0 and two at 1.
 
         A clean sweep or a short match then never claims a certainty that it has not earned.
         """
-        sums = self.deals + 2 * IMAGINED, self.total + IMAGINED, self.squares + IMAGINED
-        return Mean(*sums, self.seeds)
+        more = share * IMAGINED
+        return Mean(self.deals + 2 * more, self.total + more, self.squares + more, self.seeds)
 
     def score_interval(self) -> Interval:
-        low, high = self.padded().interval() or (0.0, 1.0)
-        return max(0.0, min(low, self.value)), min(1.0, max(high, self.value))
+        """Padding also pulls toward 0.5: too far, where deals vary much less than coins would.
+
+        So the interval takes in a second one, padded in proportion to the deals' own variance.
+        """
+        coins = self.value * (1 - self.value)
+        share = (self.squares / self.deals - self.value**2) / coins if coins > 1e-12 else 1.0
+        intervals = self.padded().interval(), self.padded(min(max(share, 0.0), 1.0)).interval()
+        ends = [self.value, *(end for interval in intervals for end in interval or ())]
+        return max(0.0, min(ends)), min(1.0, max(ends))

@@ -10,7 +10,7 @@ import numpy as np
 
 from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.dealer import Dealer, MatchRoom, Played, figures_of
-from quatorze.agents.intervals import Interval
+from quatorze.agents.intervals import Interval, Mean
 from quatorze.agents.ledger import BLOCK, Ledger, LineUp
 from quatorze.benchmarks import schedule
 from quatorze.benchmarks.ratings import Ratings, Wins, score_at
@@ -55,8 +55,8 @@ def match_coverage(game: str, agents: Sequence[str], deals: int, trials: int) ->
     for _ in range(trials):
         ledger = Ledger(dealer, [line_up])
         ledger.add(0, _drawn(pool, random.integers(POOL, size=deals)))
-        intervals = ledger.scores.mean(0, deals).score_interval(), ledger.margins.mean(0, deals)
-        held.append([_holds(intervals[0], score), _holds(intervals[1].interval(), margin)])
+        scores, margins = ledger.scores.mean(0, deals), ledger.margins.mean(0, deals)
+        held.append([_holds(scores.score_interval(), score), _holds(margins.interval(), margin)])
     return np.mean(held, axis=0).tolist()
 
 
@@ -70,25 +70,31 @@ def lopsided_coverage(score: float, deals: int, trials: int) -> float:
     return held / trials
 
 
-def rating_coverage(game: str, agents: Sequence[str], seats: int, deals: int, trials: int) -> float:
-    """Over all agents but the first, which is the anchor."""
+def standings_coverage(
+    game: str, agents: Sequence[str], seats: int, deals: int, trials: int
+) -> list[float]:
+    """Score and rating, over all agents but the first, which is the anchor."""
     dealer, random = _dealer(game, seats), np.random.default_rng(0)
     sides = [schedule.Side(name, (name,)) for name in agents]
     line_ups = schedule.line_ups(sides, schedule.tables(len(sides), seats, False, None))
     pools = [_pool(dealer, line_up.agents) for line_up in line_ups]
 
-    def rated(chosen: Any) -> Ratings:
-        wins = Wins(line_ups, len(chosen))
+    def standings(chosen: Any) -> tuple[list[Mean], Ratings]:
+        ledger, wins = Ledger(dealer, line_ups), Wins(line_ups, len(chosen))
         for first in range(0, len(chosen), BLOCK):
             for number, pool in enumerate(pools):
-                wins.add(number, _drawn(pool, chosen[first : first + BLOCK]).shares)
-        return Ratings(wins, 0, int(random.integers(2**32)))
+                ledger.add(number, played := _drawn(pool, chosen[first : first + BLOCK]))
+                wins.add(number, played.shares)
+        scores = [ledger.scores.mean(side, len(chosen)) for side in range(len(sides))]
+        return scores, Ratings(wins, 0, int(random.integers(2**32)))
 
-    truth, held = rated(np.arange(POOL)).values, []
+    (true_scores, true_ratings), held = standings(np.arange(POOL)), []
     for _ in range(trials):
-        ratings = rated(random.integers(POOL, size=deals))
-        held += [_holds(ratings.interval(side), truth[side]) for side in range(1, len(sides))]
-    return float(np.mean(held))
+        scores, ratings = standings(random.integers(POOL, size=deals))
+        for side in range(1, len(sides)):
+            score = _holds(scores[side].score_interval(), true_scores[side].value)
+            held.append([score, _holds(ratings.interval(side), true_ratings.values[side])])
+    return np.mean(held, axis=0).tolist()
 
 
 def seeds_coverage(seeds: int, scatter: float, deals: int, trials: int) -> list[float]:
@@ -149,8 +155,8 @@ def _findings() -> Iterator[str]:
         ("le14", 3, "greedy", "random"),
     ):
         for deals in (100, 1000):
-            found = rates([rating_coverage(game, agents, int(seats), deals, 1000)])
-            yield f"ratings: {game} for {seats}, {' '.join(agents)}, {deals} deals: {found}"
+            found = rates(standings_coverage(game, agents, seats, deals, 1000))
+            yield f"score, rating: {game} for {seats}, {' '.join(agents)}, {deals} deals: {found}"
     for seeds in (2, 3, 5):
         for scatter in (0.0, 0.05):
             found = rates(seeds_coverage(seeds, scatter, 1000, 500))

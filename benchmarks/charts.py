@@ -51,7 +51,8 @@ def _standings(figure: Figure, result: TournamentResult) -> list[Row]:
     rows = result.standings
     figure.set_size_inches(8, 0.9 + 0.32 * len(rows))
     axes, places = figure.subplots(), range(len(rows))
-    axes.hlines(places, *np.transpose([row.rating_interval for row in rows]), BLUE, linewidth=2)
+    lows, highs = np.transpose([row.rating_interval for row in rows])
+    axes.hlines(places, lows, highs, BLUE, linewidth=2)
     axes.plot([row.rating for row in rows], places, "o", color=BLUE, markersize=5)
     axes.set_yticks(places, [_short(row.agent) for row in rows])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=_scale(result), axisbelow=True)

@@ -183,8 +183,11 @@ class Contestant:
             raise InputError(
                 f"cannot send the agent {self.label} to another process: {error}. {remedy}"
             ) from None
-        sent = {name: path for name, path in self.sources.items() if far and path.suffix == ".py"}
-        files = {name: (str(path), path.read_bytes()) for name, path in sent.items()}
+        files = {
+            name: (str(path), path.read_bytes())
+            for name, path in self.sources.items()
+            if far and path.suffix == ".py" and not identity.is_installed(path)
+        }
         return Parcel(self.label, self.way, self.ours, maker, self._hashes if anew else {}, files)
 
 

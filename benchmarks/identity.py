@@ -45,6 +45,10 @@ def rules_hash(dealer: Dealer) -> str:
     return hash_of(*(part.fingerprint for part in (kernels.start, kernels.apply, kernels.margin)))
 
 
+def is_installed(path: Path | str) -> bool:
+    return str(path).startswith(_LIBRARIES)
+
+
 def own_module(agent: Any) -> types.ModuleType | None:
     return sys.modules.get(type(unwrapped(agent)).__module__)
 
@@ -56,7 +60,7 @@ def sources(module: types.ModuleType | None) -> dict[str, Path]:
     path = Path(file).resolve()
     depth = module.__name__.count(".") + (path.stem == "__init__")
     root, package = path.parents[depth], module.__name__.partition(".")[0]
-    installed = str(root).startswith(_LIBRARIES)  # then its neighbours are other people's packages
+    installed = is_installed(root)  # then its neighbours are other people's packages
     found: dict[str, Path] = {}
     waiting = [path]
     while waiting:
@@ -159,7 +163,7 @@ class Digest:
         if isinstance(value, types.CodeType):
             return value.co_code, value.co_names, self(value.co_consts)
         home = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
-        if value.__module__.startswith(("quatorze.", "builtins")) or home.startswith(_LIBRARIES):
+        if value.__module__.startswith(("quatorze.", "builtins")) or is_installed(home):
             return value.__qualname__
         if isinstance(value, type):
             members = {name: member for name, member in vars(value).items() if _is_code(member)}

@@ -23,13 +23,17 @@ import numpy as np
 
 from quatorze.agents.dealer import AgentFailed, Dealer, TooSlow
 from quatorze.benchmarks.contestants import Parcel, seed_everything
-from quatorze.benchmarks.identity import GENERATORS, is_ours, own_module, unwrapped
+from quatorze.benchmarks.identity import GENERATORS, is_ours, unwrapped
 from quatorze.envs.chance import key_for
 from quatorze.envs.errors import InputError, quoted
 from quatorze.envs.game import start_game
 
 KILLED = "its process was killed by SIG"
 _GRACE = 0.25  # seconds for an answer to arrive; the agent's own clock decides whether it was late
+
+
+class CannotStart(OSError):
+    """This stops the match: it is no forfeit, since the cause may lie outside the agent."""
 
 
 def describe(error: BaseException) -> str:
@@ -78,9 +82,9 @@ class Host:
     def _seed_generators(self, seed: int) -> None:
         """Those that the agent, its class or its module holds."""
         agent = unwrapped(self._agent)
-        methods = [getattr(agent, name, None) for name in ("choose", "act")]
-        homes = [getattr(home, "__dict__", {}) for home in (agent, type(agent), own_module(agent))]
-        homes[-1] = next((m.__globals__ for m in methods if hasattr(m, "__globals__")), homes[-1])
+        method = getattr(agent, "act", None) or getattr(agent, "choose", None)
+        homes = [getattr(home, "__dict__", {}) for home in (agent, type(agent))]
+        homes.append(getattr(method, "__globals__", {}))
         for name, value in [item for home in homes for item in home.items()]:
             if isinstance(value, np.random.Generator):
                 fresh = type(value.bit_generator)(key_for(seed, name) % 2**32)
@@ -116,7 +120,7 @@ class Sandbox:
             self._receive(None)
         except AgentFailed as error:
             self.close()
-            raise RuntimeError(f"cannot start the agent {self._parcel.label}: {error}") from None
+            raise CannotStart(f"cannot start the agent {self._parcel.label}: {error}") from None
 
     def call(self, method: str, seed: int, *arguments: Any) -> tuple[Any, float]:
         if method == "new_game":
@@ -190,7 +194,7 @@ def _serve(pipe: Any, parcel: Parcel, environment: dict[str, str], warm: Dealer 
         host = Host(parcel.open(), copies=True)
     except Exception as error:
         why = error if isinstance(error, InputError) else describe(error)
-        pipe.send(InputError(f"cannot make the agent {parcel.label} in its own process: {why}"))
+        pipe.send(AgentFailed(str(why)))
         return
     if warm:  # loading kernels must not count against a move
         view = start_game(warm.definition, warm.rules, 0).view()

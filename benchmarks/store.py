@@ -100,7 +100,7 @@ class Store:
             "hash of the rules' code": rules_hash(dealer),
         }
         folder = self.path.parent
-        played = self._database.execute("SELECT DISTINCT line_up FROM chunks").fetchall()
+        played = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
         seen = {label for row, n in self.line_ups.items() if (n,) in played for label in row}
         for name, value in self.about()["terms"].items() if played else ():
             if terms.get(name) != value:
@@ -122,8 +122,8 @@ class Store:
         for line_up in line_ups:
             if line_up not in self.line_ups:
                 self.line_ups[line_up] = number = len(self.line_ups) + 1
-                row = number, json.dumps(line_up)
-                self._database.execute("INSERT INTO line_ups VALUES (?, ?)", row)
+                new = number, json.dumps(line_up)
+                self._database.execute("INSERT INTO line_ups VALUES (?, ?)", new)
         self.note(
             terms=terms,
             rules=dealer.rules.changed(),
@@ -164,7 +164,7 @@ class Store:
             "WHERE line_up = ? AND game >= ? AND game < ? ORDER BY game",
             (number, first * seats, (first + deals) * seats),
         )
-        played.faults = [Fault(*fault, played.actions_of(fault[0])) for fault in faults]
+        played.faults = [Fault(g, place, why, played.actions_of(g)) for g, place, why in faults]
         return played
 
     def write(self, agents: tuple[str, ...], played: Played) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import signal
 import socket
 import sys
 import threading
@@ -93,6 +94,7 @@ def _settle_in(parent: int, shared: Any) -> None:
         os._exit(1)
 
     threading.Thread(target=outlive_nobody, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, who then ends this
     os.dup2(2, 1)  # standard output may be for JSON alone
     sys.stdout = sys.stderr
     _shared["local"] = shared

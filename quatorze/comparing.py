@@ -46,7 +46,8 @@ class ForfeitWarning(UserWarning):
 
 
 def _dealer(game: str, seed: int, *layers: Mapping[str, Any] | None) -> Dealer:
-    kind, merged = definition(game), {}
+    kind = definition(game)
+    merged: dict[str, Any] = {}
     for layer in layers:
         if not isinstance(layer, Mapping | None):
             raise WrongType(f"the rules must map names to values, not be {quoted(layer)}")
@@ -143,8 +144,11 @@ def tournament(
     and what it already holds is not played again.
     """
     (entries := Entries()).add(agents)
+    if field and not entries.entries:
+        raise InputError("name the agent that is to play the field")
     listed = snapshots if isinstance(snapshots, list | tuple) else [snapshots]
-    runs, trained = [_folder("snapshots", run) for run in listed], {}
+    runs = [_folder("snapshots", run) for run in listed]
+    trained: dict[str, Any] = {}
     for run in runs:
         entries.add_snapshots(run)
     if runs:

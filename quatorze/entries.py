@@ -73,7 +73,8 @@ class Entries:
     def add(self, agents: Agents) -> None:
         if not isinstance(agents, list | tuple | Mapping):
             raise WrongType(f"agents must be a list, or a dict by label, not {quoted(agents)}")
-        for item in agents.items() if isinstance(agents, Mapping) else agents:
+        items: list[Any] = list(agents.items() if isinstance(agents, Mapping) else agents)
+        for item in items:
             paired = type(item) is tuple and len(item) == 2
             label, agent = (str(item[0]), item[1]) if paired else (None, item)
             if isinstance(agent, list):
@@ -82,13 +83,13 @@ class Entries:
                 names = [_name(one) or f"<{entrant(one).label}>" for one in agent]
                 words = [word for name in names for word in ("--method", f"{label}={name}")]
                 members = [seed for one in agent for seed in _seeds_in(one) or [one]]
-                self.entries.append(Entry(label, members, words))
+                self.entries.append(Entry(label, members, [label, *words]))
                 continue
             name, shown = _name(agent), entrant(agent).label if label is None else label
             if name is None:
                 words = [f"<{shown}>"]
             elif label and "," in label:  # which would end a parameter
-                words = ["--method", f"{label}={name}"]
+                words = [label, "--method", f"{label}={name}"]
             else:
                 words = [_with(name, label=label) if label else name]
             members = _seeds_in(agent) or [agent]

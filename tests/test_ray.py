@@ -49,6 +49,7 @@ def address():
         patch.setenv("HOME", home)
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
+        patch.setenv("RAY_worker_niceness", "0")  # or they starve on a busy machine
         patch.delenv("RAY_ADDRESS", raising=False)
         from ray._private import ray_constants
 

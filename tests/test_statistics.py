@@ -15,7 +15,7 @@ from quatorze.benchmarks.tournament import cycles
 
 @pytest.mark.parametrize(
     ("game", "agents"),
-    [("piquet", ["greedy", "random"]), ("le14", ["greedy", "greedy", "random"])],
+    [("piquet", ["heuristic", "greedy"]), ("le14", ["greedy", "greedy", "random"])],
 )
 def test_95_percent_intervals_hold_the_truth_93_to_97_percent_of_the_time(game, agents):
     for coverage in calibration.match_coverage(game, agents, 300, 1200):
@@ -27,8 +27,16 @@ def test_a_lopsided_match_errs_wide(score):
     assert calibration.lopsided_coverage(score, 100, 600) >= 0.93
 
 
-def test_rating_intervals_cover_too():
-    assert 0.93 <= calibration.rating_coverage("piquet", ["greedy", "random"], 2, 100, 600) <= 0.97
+def test_a_tournaments_intervals_cover_too():
+    for coverage in calibration.standings_coverage("piquet", ["greedy", "heuristic"], 2, 300, 700):
+        assert 0.93 <= coverage <= 0.97
+
+
+def test_a_score_near_0_with_little_variance_is_covered():
+    """As a weak agent's mean over many line-ups is; imagined deals alone would pull it away."""
+    samples = np.random.default_rng(0).binomial(20, 0.08, (1000, 500)) / 20
+    ends = [Mean(500, row.sum(), row @ row).score_interval() for row in samples]
+    assert np.mean([low <= 0.08 <= high for low, high in ends]) >= 0.95
 
 
 def test_a_methods_intervals_take_in_its_seeds():

@@ -1,7 +1,6 @@
 """Formats, standings and what a tournament says that it cannot tell."""
 
 import math
-import shlex
 from collections import Counter
 from itertools import permutations
 
@@ -141,11 +140,10 @@ def test_many_equal_agents_are_seldom_told_apart():
 def test_the_command_names_all_that_fixes_the_results():
     agents = {"a b": "greedy", "m": ["random", "greedy"], "x,y": "random"}
     result = quatorze.tournament("le14", agents, 2, 7, field=True, anchor="m", must_discard=True)
-    assert shlex.split(result.command)[1:] == [
-        *("tournament", "le14", "greedy:label=a b", "--method", "m=random", "--method", "m=greedy"),
-        *("--method", "x,y=random", "--rule", "must_discard=true", "--seed", "7", "--deals", "2"),
-        *("--field", "--anchor", "m"),
-    ]
+    assert result.command == (
+        "quatorze tournament le14 'greedy:label=a b' m --method m=random --method m=greedy "
+        "x,y --method x,y=random --rule must_discard=true --seed 7 --deals 2 --field --anchor m"
+    )
 
 
 @pytest.mark.parametrize(

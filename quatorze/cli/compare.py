@@ -41,7 +41,7 @@ Methods = Annotated[
         "--method",
         metavar="LABEL=AGENT",
         help="One training seed of a method, or several by a pattern such as 'ppo=runs/ppo-*'; "
-        "may be repeated. Methods come after the other agents.",
+        "may be repeated. A method comes first, unless its label stands among the agents.",
     ),
 ]
 Timeout = Annotated[
@@ -58,7 +58,8 @@ def _entered(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
             raise InputError(f"--method {quoted(text)} should be written as in ppo=runs/ppo-1")
         found = [] if os.path.exists(name) else sorted(glob.glob(os.path.expanduser(name)))
         seeds.setdefault(label, []).extend(found or [name])
-    return [*(agents or []), *seeds.items()]
+    placed = [(name, seeds.pop(name)) if name in seeds else name for name in agents or []]
+    return [*seeds.items(), *placed]
 
 
 @contextlib.contextmanager

@@ -51,7 +51,7 @@ def demo(
         "runs/demo"
     ),
     steps: Annotated[int | None, Option(help="Training steps.  [default: by the game]")] = None,
-    deals: Annotated[int, Option(help="Deals for each pairing.")] = 500,
+    deals: Annotated[int, Option(help="Deals for each pairing.")] = 400,
 ) -> None:
     """Train an agent for each game, rate it among the built-in agents, and write a report."""
     from quatorze.agents.match import MAX_DEALS
