@@ -218,23 +218,26 @@ class MatchRoom(Room):
             played.faults.append(Fault(game, place, error[:_MAX_ERROR], so_far))
 
     def _run(self, lanes: Ints, actions: Ints) -> int:
-        """While they are timed, the compiled players move one at a time."""
+        """While they are timed, the compiled players move one at a time.
+
+        The clock is this thread's own, which leaves out any wait for a core or the GIL.
+        """
         if not (self._timed and self._compiled):
             return super()._run(lanes, actions)
         everybody = sum(1 << place for place in self._compiled)
         for place in self._compiled:
             self.tables["held"] = everybody ^ 1 << place
-            start = time.perf_counter()
+            start = time.thread_time()
             waiting = super()._run(lanes, actions)
             self._seconds[place] += (
-                self._returned if self._traces.size else time.perf_counter()
+                self._returned if self._traces.size else time.thread_time()
             ) - start
             actions = self._idle
         self.tables["held"] = 0
         return waiting
 
     def _transcribe(self, lanes: Ints) -> None:
-        self._returned = time.perf_counter()  # what follows is no part of a player's time
+        self._returned = time.thread_time()  # what follows is no part of a player's time
         if self._talkers:
             super()._transcribe(lanes)
         if self._keeps:

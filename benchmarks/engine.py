@@ -1,9 +1,11 @@
 """Playing many line-ups on the same deals: what is stored is read, and the rest is played."""
 
 import contextlib
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +14,7 @@ from quatorze.agents.ledger import BLOCK, LineUp
 from quatorze.benchmarks.contestants import Contestant
 from quatorze.benchmarks.stage import Chunk, Job, Stage, Terms
 from quatorze.benchmarks.store import Store
-from quatorze.benchmarks.workers import Answer, Workers, cores, workers_for
+from quatorze.benchmarks.workers import Answer, cores, workers_for
 
 # The most deals in a chunk, by how an agent plays; each divides BLOCK. Early ones are smaller.
 _CHUNKS = {"compiled": BLOCK, "act": 500, "choose": 10, "slow": 1}
@@ -29,6 +31,25 @@ def _play_in_worker(job: Job, chunk: Chunk) -> Played:
             _stages.popitem()[1].close()
         _stages[job.token] = Stage(job.terms, job)
     return _stages[job.token].play(chunk)
+
+
+class _Threads:
+    """For built-in searchers: kernels release the GIL, and a thread takes no time to start."""
+
+    def __init__(self, count: int, stage: Callable[[], Stage]) -> None:
+        self.count, self._stage = count, stage
+        self._pool, self._own = ThreadPoolExecutor(count), threading.local()
+
+    def _play(self, chunk: Chunk) -> Played:
+        if not hasattr(self._own, "stage"):
+            self._own.stage = self._stage()
+        return self._own.stage.play(chunk)
+
+    def submit(self, chunk: Chunk) -> Answer:
+        return self._pool.submit(self._play, chunk).result
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
 
 
 @dataclass
@@ -50,21 +71,20 @@ class Engine:
         count, may_grow = self.workers or 1, self.workers is None and self.ray is None
         may_grow &= not any(one.live for one in self.contestants.values())
         pending: deque[tuple[int, Answer, bool]] = deque()
-        workers: Workers | None = None
+        send: Callable[[Chunk], Answer] | None = None
         with contextlib.ExitStack() as stack:
             stage = stack.enter_context(contextlib.closing(Stage(terms, self.contestants)))
             wanted, ahead = self._wanted(line_ups, deals), 0
             while True:
                 while len(pending) <= ahead and (item := next(wanted, None)):
                     number, chunk, stored = item
-                    if not (stored or workers) and (count > 1 or self.ray is not None):
-                        job = Job.of(terms, self.contestants, far=self.ray is not None)
-                        workers = stack.enter_context(workers_for(count, self.ray, job))
-                        ahead = _AHEAD * workers.count
+                    if not (stored or send) and (count > 1 or self.ray is not None):
+                        send, count = self._hire(stack, terms, count)
+                        ahead = _AHEAD * count
                     if stored and self.store:
                         answer: Answer = partial(self.store.read, chunk.agents, chunk.first)
-                    elif workers:
-                        answer = workers.submit(_play_in_worker, chunk)
+                    elif send:
+                        answer = send(chunk)
                     else:
                         answer = partial(stage.play, chunk)
                     pending.append((number, answer, stored))
@@ -85,6 +105,18 @@ class Engine:
                     spent = time.monotonic() - began
                     if spent > _TRIAL and spent * (total - done) > _WORTH_WORKERS * fresh:
                         count, may_grow = min(cores(), _MOST_BY_DEFAULT), False
+
+    def _hire(
+        self, stack: contextlib.ExitStack, terms: Terms, count: int
+    ) -> tuple[Callable[[Chunk], Answer], int]:
+        """How to send a chunk to the workers, and how many there are."""
+        policies = [one.ours and one.policy for one in self.contestants.values()]
+        if self.ray is None and all(policies) and any(one and one.slow for one in policies):
+            threads = _Threads(count, partial(Stage, terms, self.contestants))
+            return stack.enter_context(contextlib.closing(threads)).submit, count
+        job = Job.of(terms, self.contestants, far=self.ray is not None)
+        workers = stack.enter_context(workers_for(count, self.ray, job))
+        return partial(workers.submit, _play_in_worker), workers.count
 
     def blocks(self, line_ups: Sequence[LineUp], deals: int) -> Generator[tuple[int, Played]]:
         """As `chunks`, joined into whole blocks."""

@@ -33,7 +33,7 @@ State = Record
 States = Records
 
 _SECONDS = 1.0  # for each timed run of a rate
-_SEARCH_SECONDS = 60.0
+_SEARCH_SECONDS = 30.0
 
 
 @kernel

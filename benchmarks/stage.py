@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from quatorze.benchmarks.contestants import Contestant, Parcel, borrowed_generat
 from quatorze.benchmarks.identity import Digest, rules_hash
 from quatorze.benchmarks.players import KILLED, Host, Player, Sandbox
 from quatorze.envs.errors import InputError
+
+_LOADING = threading.Lock()  # a room loads its kernels, which one thread at a time must do
 
 
 class Chunk(NamedTuple):
@@ -100,9 +103,10 @@ class Stage:
         ):
             keep = self._terms.keep_actions or not all(map(self._is_built_in, chunk.agents))
             self._seated = chunk
-            self._room = MatchRoom(
-                self._terms.dealer, players, chunk.deals, forfeits=True, keep_actions=keep
-            )
+            with _LOADING:
+                self._room = MatchRoom(
+                    self._terms.dealer, players, chunk.deals, forfeits=True, keep_actions=keep
+                )
         thinkers = [player for player in players if isinstance(player, Player)]
         for player in thinkers:
             player.renew()

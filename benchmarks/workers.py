@@ -126,7 +126,6 @@ class RayWorkers:
 
     @property
     def count(self) -> int:
-        """Asked afresh, as a cluster may grow."""
         return max(1, int(self._ray.cluster_resources().get("CPU", 1)))
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Answer:

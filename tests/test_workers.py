@@ -39,6 +39,13 @@ def test_every_kind_of_agent_plays_alike_on_two_workers_though_one_is_killed(run
     assert not two.forfeited
 
 
+@pytest.mark.parametrize("game", quatorze.GAMES)
+def test_searchers_play_alike_on_two_workers(game):
+    agents = ["search:worlds=1", "greedy"]
+    one, two = (quatorze.match(game, agents, 4, workers=count) for count in (1, 2))
+    assert timeless(one) == timeless(two)
+
+
 def test_long_work_takes_workers_by_itself(monkeypatch):
     counts, real = [], engine.workers_for
     monkeypatch.setattr(

@@ -33,7 +33,7 @@ Agents = Annotated[list[str] | None, Argument(metavar="AGENT...", help=AGENT_HEL
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a match or tournament.")]
 Workers = Annotated[
     int | None,
-    Option(help="Processes; the results do not depend on it.  [default: all, if it takes long]"),
+    Option(help="Cores to use; no result depends on it.  [default: all, if it takes long]"),
 ]
 Methods = Annotated[
     list[str] | None,
