@@ -27,3 +27,15 @@ def enrol(merits: Ints, choices: Ints, listed: int, merit: int, choice: int) -> 
 def reorder(merits: Ints, choices: Ints, listed: int) -> None:
     for place in range(listed):
         move_up(merits, choices, place, merits[place], choices[place])
+
+
+@inline_kernel
+def without_repeats(choices: Ints, listed: int) -> int:
+    """Close up the list, whose merits are no longer wanted. Returns its new length."""
+    kept = 0
+    for place in range(listed):
+        choices[kept], fresh = choices[place], True
+        for earlier in range(kept):
+            fresh &= choices[earlier] != choices[kept]
+        kept += int(fresh)
+    return kept

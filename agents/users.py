@@ -35,7 +35,8 @@ class Acting:
 def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     """Call the class `name` of the file or module `home`. This runs the user's code."""
     try:
-        module = _load_file(Path(home).expanduser()) if home.endswith(".py") else _load_module(home)
+        is_file = home.lower().endswith(".py")
+        module = _load_file(Path(home).expanduser()) if is_file else _load_module(home)
     except InputError:
         raise
     except Exception as error:

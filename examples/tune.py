@@ -25,19 +25,14 @@ def tune(game: str, name: str, rounds: int, deals: int, spread: float) -> dict[s
     def agent(values: np.typing.NDArray[np.float64]) -> object:
         return quatorze.make_agent(name, **dict(zip(names, values.tolist(), strict=True)))
 
+    def score(values: np.typing.NDArray[np.float64], rival: object, number: int) -> float:
+        return quatorze.match(game, [agent(values), rival], deals, 1000 + number, workers=1).score
+
     for number in range(rounds):
         steps = random.normal(size=(VARIATIONS // 2, len(names)))
         tried = mean + np.concatenate([steps, -steps]) * scale * (1 - 0.7 * number / rounds)
         rivals = ["greedy", agent(mean)]
-        scores = np.array(
-            [
-                [
-                    quatorze.match(game, [agent(row), rival], deals, 1000 + number).score
-                    for rival in rivals
-                ]
-                for row in tried
-            ]
-        )
+        scores = np.array([[score(row, rival, number) for rival in rivals] for row in tried])
         mean = tried[np.argsort(-scores.sum(axis=1))[:KEPT]].mean(axis=0)
         print(f"round {number + 1}: {scores[:, 0].mean():.3f} against greedy", flush=True)
     return dict(zip(names, mean.round(2).tolist(), strict=True))

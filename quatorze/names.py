@@ -21,7 +21,7 @@ from quatorze.envs.words import parse_assignments
 
 PRETRAINED = "pretrained"
 _PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
-_CLASS = re.compile(r"(?P<home>.+\.py|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
+_CLASS = re.compile(r"(?P<home>.+\.(?i:py)|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
 
 
 def make_agent(name: str | os.PathLike[str], seed: int | None = None, **parameters: Any) -> Any:
@@ -57,7 +57,7 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
 
         return Sb3Agent(Path(base[4:].strip()).expanduser(), seed, parameters)
     if base and os.path.exists(path := os.path.expanduser(base)):
-        if path.endswith(".py"):
+        if path.lower().endswith(".py"):
             raise InputError(f"name the class in the file too, as in {base}:MyAgent")
         from quatorze.agents.saved import SavedPolicy  # imports torch
 

@@ -12,6 +12,8 @@ import pytest
 import quatorze
 from quatorze import InputError
 from quatorze.agents.builtin import roster
+from quatorze.agents.le14.plans import position_key
+from tests.packs import le14_deal, record
 from tests.playing import SETUPS, every_game, one_seat, positions
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -65,6 +67,16 @@ def test_an_agent_finishes_a_move_that_another_began(game, name):
     for _ in range(150):
         assert definition.is_legal(batch._states, definition.loops.decide(batch._states, minds))
         batch.step(batch.random_actions())
+
+
+def test_a_plan_is_dropped_when_another_swap_leaves_the_same_hand_and_kinds_of_combination():
+    def after(*table):
+        game = quatorze.from_record(record("le14", le14_deal("K Q J 9 9", "K"), "draw stock"))
+        state = game._states[0]
+        state["table"][list(table)], state["laid"][0] = (1, 2), sum(1 << each for each in table)
+        return position_key(state)
+
+    assert after(3, 5) != after(5, 3)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +188,7 @@ class Lowest:
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("name", ["First", "First:last=true", "Lowest"])
 def test_a_users_agent_serves_wherever_a_built_in_does(tmp_path, name, encoding):
-    path = tmp_path / "mes essais é" / "my_bots.py"
+    path = tmp_path / "mes essais é" / "My_Bots.PY"
     path.parent.mkdir()
     path.write_text(BOTS, encoding, newline="\r\n")
     name, rng = f"{path}:{name}", random.Random(0)

@@ -7,26 +7,22 @@ player cannot use them. So only a heuristic that is told to shed makes one.
 from quatorze.agents.le14.greedy import fewest_left
 from quatorze.agents.le14.outs import chance_of, quick_outs
 from quatorze.agents.le14.plans import MELD_ALL, end_turn_so
+from quatorze.agents.le14.reading import likely_stock
 from quatorze.agents.le14.solver import (
     END,
     HAND,
-    LAID,
-    MOST_LAID,
     NEW_HAND,
     ROOT,
     SUM,
-    THOROUGH,
     WAY_OUT,
     WORDS,
     empties,
-    table_at,
+    offers_at,
 )
 from quatorze.agents.le14.weights import (
     CARDS_KEPT,
     DENY,
-    GUESSES,
     HIGH,
-    MOST_GUESSES,
     OUTS,
     PAIRS_LEFT,
     SHED,
@@ -35,39 +31,17 @@ from quatorze.agents.le14.weights import (
 from quatorze.agents.ranking import UNIT, enrol
 from quatorze.envs.arrays import Ints
 from quatorze.envs.compiler import inline_kernel, kernel
-from quatorze.envs.le14.combinations import ONE, PAIRS_IN, SUMS_IN, cards_in, total
-from quatorze.envs.le14.sampling import any_card, stock_from, unseen_by
+from quatorze.envs.le14.combinations import ONE, cards_in, total
 from quatorze.envs.le14.state import State
-from quatorze.envs.policy import Mind, random_word
-from quatorze.envs.primitives import clone, count, mix, scratch
+from quatorze.envs.policy import Mind
+from quatorze.envs.primitives import clone, count, scratch
 
 _SQUARES = sum(rank * rank for rank in range(14))
 
 
 @inline_kernel
-def next_seat(state: State, seat: int) -> int:
-    return seat + 1 if seat + 1 < state["players"] else 0
-
-
-@inline_kernel
 def top_discard(state: State) -> int:
     return int(state["pile"][state["pile_size"] - 1]) if state["pile_size"] else 0
-
-
-@kernel
-def likely_stock(state: State, seat: int) -> int:
-    unseen = unseen_by(state, seat)
-    return stock_from(state, seat, unseen) if state["stock_size"] else int(state["pile_heap"])
-
-
-@kernel
-def guess_hand(state: State, seat: int, unseen: int, key: int) -> int:
-    """The known cards of this seat's hand, and as many of the unseen as it lacks."""
-    hand = int(state["hand"][seat])
-    for card in range(cards_in(hand), state["size"][seat]):
-        one = ONE[any_card(unseen, mix(key, card))]
-        hand, unseen = hand + one, unseen - one
-    return hand
 
 
 @kernel
@@ -105,18 +79,20 @@ def lasting_worth(mind: Mind, kept: int, pairs: int) -> float:
 
 
 @kernel
-def list_endings(state: State, mind: Mind, work: Ints, merits: Ints, endings: Ints) -> int:
-    """The best endings among the positions found, all going out if any does. Returns how many."""
-    weights, seat, must_discard = mind["parameters"], state["to_move"], state["must_discard"] != 0
-    stock, unseen, key = likely_stock(state, seat), unseen_by(state, seat), random_word(mind)
-    hands = scratch(MOST_GUESSES)[: int(weights[GUESSES])]
-    for guess in range(len(hands)):
-        hands[guess] = guess_hand(state, next_seat(state, seat), unseen, mix(key, guess))
-    listed, table, threats = 0, scratch(MOST_LAID), scratch(14)
+def list_endings(
+    state: State, mind: Mind, work: Ints, hands: Ints, every: bool, merits: Ints, endings: Ints
+) -> int:
+    """The best endings against these `hands`, all going out if any does. Returns how many.
+
+    They are from `every` position found, or from one for each hand.
+    """
+    weights, must_discard = mind["parameters"], state["must_discard"] != 0
+    stock = likely_stock(state, state["to_move"])
+    listed, offers, threats = 0, scratch(2), scratch(14)
     melding, may_swap = work[WAY_OUT] != 0 or weights[SHED] > 0, -int(state["max_swaps"] > 0)
     for node in range(ROOT, work[END], WORDS):
         hand = work[node + HAND]
-        if not (work[node + NEW_HAND] or work[THOROUGH]):
+        if not (work[node + NEW_HAND] or every):
             continue
         if work[WAY_OUT] and not empties(hand, work[SUM], must_discard):
             continue
@@ -126,9 +102,8 @@ def list_endings(state: State, mind: Mind, work: Ints, merits: Ints, endings: In
             end_turn_so(after, mind, work, node << 4 | MELD_ALL)
             pairs, sums, top = after["table_pairs"], after["table_sums"], top_discard(after)
         else:
-            table_at(work, node, table)
-            for place in range(work[LAID]):
-                pairs, sums = pairs | PAIRS_IN[table[place]], sums | SUMS_IN[table[place]]
+            offers_at(work, node, offers)
+            pairs, sums = offers[0], offers[1]
         pairs, sums = pairs & may_swap, sums & may_swap
         weigh_threats(state, hands, stock, pairs, sums, threats)
         if melding:

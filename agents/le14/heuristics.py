@@ -1,8 +1,14 @@
 """Le 14 by rule of thumb: go out if the turn solver can; else keep the hand that is worth most."""
 
-from quatorze.agents.le14.endings import likely_stock, list_endings, top_discard, worth_of_outs
+from quatorze.agents.le14.endings import list_endings, top_discard, worth_of_outs
 from quatorze.agents.le14.greedy import greedy
-from quatorze.agents.le14.outs import best_chance, chance_of, quick_outs, second_chance, solved_outs
+from quatorze.agents.le14.outs import (
+    best_chance,
+    chance_of,
+    outs_on_table,
+    second_chance,
+    solved_outs,
+)
 from quatorze.agents.le14.plans import (
     MELD_ALL,
     adopt,
@@ -11,14 +17,18 @@ from quatorze.agents.le14.plans import (
     position_key,
     swaps_left,
 )
+from quatorze.agents.le14.reading import guess_next_hands, likely_stock
 from quatorze.agents.le14.solver import explore, goes_out, prepare, words_for
 from quatorze.agents.le14.weights import (
     DENY,
     FINALISTS,
+    GUESSES,
     LATER,
     MOST_FINALISTS,
+    MOST_GUESSES,
     MOST_POSITIONS,
     POSITIONS,
+    TRIES,
 )
 from quatorze.agents.ranking import UNIT, reorder
 from quatorze.envs.arrays import Ints
@@ -35,28 +45,24 @@ WORK, GLANCE_WORK = words_for(MOST_POSITIONS), words_for(GLANCE)
 
 
 @kernel
-def worth_of_hand(state: State, mind: Mind, hand: int, ranks: int, stock: int) -> float:
-    """For going out with one of these ranks, or else a turn later."""
-    later = mind["parameters"][LATER]
-    worth = worth_of_outs(mind, ranks, stock)
-    return worth + later * second_chance(state, hand, ranks, stock) if later else worth
-
-
-@kernel
 def best_ending(state: State, mind: Mind, work: Ints) -> int:
     """The quick count of outs picks the finalists, and the solver's count decides among them."""
     finalists, seat = int(mind["parameters"][FINALISTS]), int(state["to_move"])
     merits, endings = scratch(MOST_FINALISTS)[:finalists], scratch(MOST_FINALISTS)[:finalists]
-    listed = list_endings(state, mind, work, merits, endings)
+    hands = scratch(MOST_GUESSES)[: int(mind["parameters"][GUESSES])]
+    guess_next_hands(state, mind, int(mind["parameters"][TRIES]), hands)
+    listed = list_endings(state, mind, work, hands, False, merits, endings)
     if listed > 1 and endings[0] & 15 != MELD_ALL:
         glance, stock = scratch(GLANCE_WORK), likely_stock(state, seat)
         for place in range(listed):
             after = clone(state)
             end_turn_so(after, mind, work, endings[place])
             prepare(glance, after, GLANCE, swaps_left(after), False)
-            kept, must_discard = after["hand"][seat], after["must_discard"] != 0
-            quick = quick_outs(kept, after["table_pairs"], after["table_sums"], must_discard)
-            solved = worth_of_hand(after, mind, kept, solved_outs(glance, kept), stock)
+            kept = after["hand"][seat]
+            quick = outs_on_table(after, kept)
+            ranks = solved_outs(glance, kept)
+            solved = worth_of_outs(mind, ranks, stock)
+            solved += mind["parameters"][LATER] * second_chance(after, kept, ranks, stock)
             merits[place] += int(UNIT * (solved - worth_of_outs(mind, quick, stock)))
         reorder(merits, endings, listed)
     return endings[0]

@@ -32,7 +32,7 @@ def _changes() -> NDArray[np.float32]:
 
 def potential(observations: NDArray[np.uint8]) -> NDArray[np.float32]:
     """The share of its packets that the seat has emptied. A meld alone is no progress."""
-    return (3 - observations[:, OBSERVATION.start("packets_left")].astype(np.float32)) / 4
+    return np.divide(3 - observations[:, OBSERVATION.start("packets_left")], 4, dtype=np.float32)
 
 
 def essentials(observation: NDArray[np.uint8]) -> dict[str, object]:

@@ -76,14 +76,19 @@ def chance_of(ranks: int, stock: int) -> float:
 
 
 @kernel
+def outs_on_table(state: State, hand: int) -> int:
+    may_swap = -int(state["max_swaps"] > 0)
+    pairs, sums = state["table_pairs"] & may_swap, state["table_sums"] & may_swap
+    return quick_outs(hand, pairs, sums, state["must_discard"] != 0)
+
+
+@kernel
 def best_chance(state: State, hand: int, stock: int) -> float:
     """The best chance for the next draw that a discard from this hand can leave."""
-    may_swap, best = -int(state["max_swaps"] > 0), 0.0
-    pairs, sums = state["table_pairs"] & may_swap, state["table_sums"] & may_swap
+    best = 0.0
     for rank in range(1, 14):
         if hand >> 4 * (rank - 1) & 15:
-            ranks = quick_outs(hand - ONE[rank], pairs, sums, state["must_discard"] != 0)
-            best = max(best, chance_of(ranks, stock))
+            best = max(best, chance_of(outs_on_table(state, hand - ONE[rank]), stock))
     return best
 
 

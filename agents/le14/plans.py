@@ -8,9 +8,9 @@ from quatorze.agents.le14.solver import write_swaps
 from quatorze.envs.arrays import Ints
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.le14.rules import apply
-from quatorze.envs.le14.state import DISCARD, PLAY, State
+from quatorze.envs.le14.state import DISCARD, PLAY, TRADING_TO, State
 from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import clone, mix, scratch
+from quatorze.envs.primitives import clone, lowest, mix, scratch, without_lowest
 
 MELD_ALL = 0  # meld as much as possible, and discard the highest card that is left
 MOST_SWAPS = 30  # so that a plan fits in a mind
@@ -22,11 +22,17 @@ def swaps_left(state: State) -> int:
     return min(MOST_SWAPS, int(state["max_swaps"]) - int(state["swaps"]))
 
 
-@inline_kernel
+@kernel
 def position_key(state: State) -> int:
+    """A hash of all that a plan depends on, since somebody else may have moved in between."""
     key = mix(state["hand"][state["to_move"]], state["turns"] * 128 + state["swaps"])
-    key = mix(mix(key, state["laid"][0]), state["laid"][1])
-    return mix(key, state["phase"] + 8 * state["pair"] if state["phase"] > PLAY else 0)
+    for word in range(2):
+        laid = state["laid"][word]
+        while laid:
+            combination, laid = 64 * word + lowest(laid), without_lowest(laid)
+            key = mix(key, 16 * combination + state["table"][combination])
+    key = mix(key, state["phase"] + 8 * state["pair"] if state["phase"] > PLAY else 0)
+    return mix(key, state["source"] if state["phase"] == TRADING_TO else -2 - state["max_swaps"])
 
 
 @kernel

@@ -9,17 +9,17 @@ from quatorze.agents.le14.weights import WEIGHTS
 from quatorze.envs.le14.definition import DEFINITION
 
 _BALANCED = Recipe(heuristic, WEIGHTS)
-_SEARCH = {"worlds": Parameter(16, 1, 100_000, "hands guessed for each ending in the first round")}
+_SEARCH = {"worlds": Parameter(48, 1, 100_000, "hands guessed for each ending in the first round")}
 
 ROSTER = {
     "random": Recipe(DEFINITION.loops.random_policy),
     "greedy": Recipe(greedy),
     "shed": _BALANCED.varied(WEIGHTS.keys() - {"positions", "shed"}, shed=1.0, finalists=1),
-    "outs": _BALANCED.varied(("guesses", "shed", "deny", "pairs")),
+    "outs": _BALANCED.varied(("guesses", "tries", "shed", "deny", "pairs")),
     "deny": _BALANCED.varied(("shed", "outs", "high", "later", "cards", "total"), finalists=1),
     "heuristic": _BALANCED,
-    "ismcts": ismcts_for(DEFINITION, Recipe(greedy), iterations=1000),
+    "ismcts": ismcts_for(DEFINITION, Recipe(greedy), iterations=2000),
     "search": Recipe(search, WEIGHTS | _SEARCH, slow=True).varied(
-        ["shed"], positions=512, guesses=24, finalists=32
+        ["shed"], positions=1024, guesses=32, tries=12, finalists=16
     ),
 }

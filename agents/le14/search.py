@@ -1,77 +1,121 @@
 """`search` in Le 14: every position of this turn, then the solver on the draws and replies."""
 
-from quatorze.agents.le14.endings import (
-    guess_hand,
-    lasting_worth,
-    likely_stock,
-    list_endings,
-    next_seat,
-    top_discard,
-    worth_of_outs,
-)
-from quatorze.agents.le14.heuristics import (
-    GLANCE,
-    GLANCE_WORK,
-    WORK,
-    best_draw,
-    heuristic,
-    worth_of_hand,
-)
-from quatorze.agents.le14.outs import chance_of, solved_outs
+from quatorze.agents.le14.endings import lasting_worth, list_endings, top_discard, worth_of_outs
+from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, WORK, best_draw, heuristic
+from quatorze.agents.le14.outs import chance_of, quick_outs, solved_outs
 from quatorze.agents.le14.plans import adopt, end_turn_so, position_key, swaps_left
-from quatorze.agents.le14.solver import explore, prepare
-from quatorze.agents.le14.weights import DENY, FINALISTS, MOST_FINALISTS, POSITIONS, WORLDS
-from quatorze.agents.ranking import UNIT, reorder
+from quatorze.agents.le14.reading import guess_hand, guess_next_hands, likely_stock
+from quatorze.agents.le14.solver import (
+    END,
+    HAND,
+    NEW_HAND,
+    ROOT,
+    SWAPS,
+    WORDS,
+    explore,
+    offers_at,
+    prepare,
+)
+from quatorze.agents.le14.weights import (
+    DENY,
+    FINALISTS,
+    GUESSES,
+    LATER,
+    MOST_FINALISTS,
+    MOST_GUESSES,
+    POSITIONS,
+    TRIES,
+    WORLDS,
+)
+from quatorze.agents.ranking import UNIT, reorder, without_repeats
 from quatorze.envs.arrays import Ints
 from quatorze.envs.base import NOBODY
 from quatorze.envs.compiler import kernel
-from quatorze.envs.le14.combinations import cards_in
+from quatorze.envs.le14.combinations import ONE
 from quatorze.envs.le14.knowledge import forget
 from quatorze.envs.le14.sampling import unseen_by
 from quatorze.envs.le14.state import DRAW, PLAY, State
 from quatorze.envs.policy import Mind, random_word
 from quatorze.envs.primitives import clone, mix, scratch
 
+_ENTRIES = 2 * MOST_FINALISTS
+
 
 @kernel
-def outlook(after: State, mind: Mind, seat: int, heaps: Ints, key: int, worlds: int) -> float:
-    """The worth to `seat` of a turn's end: his outs less the next player's, over guesses at the
-    hands that he cannot see. `heaps` holds the unseen cards and the likely stock."""
-    glance, rival, top = scratch(GLANCE_WORK), next_seat(after, seat), top_discard(after)
-    prepare(glance, after, GLANCE, swaps_left(after), False)
-    worth = lasting_worth(mind, after["hand"][seat], after["table_pairs"])
-    for holder in (seat, rival):
-        guesses = 1 if cards_in(after["hand"][holder]) == after["size"][holder] else worlds
-        for guess in range(guesses):
-            hand = guess_hand(after, holder, heaps[0], mix(mix(key, holder), guess))
-            ranks = solved_outs(glance, hand)
-            if holder == seat and cards_in(after["hand"][seat]):
-                worth += worth_of_hand(after, mind, hand, ranks, heaps[1])
-            elif holder == seat:
-                worth += worth_of_outs(mind, ranks, heaps[1]) / guesses
-            else:
-                threat = 1.0 if ranks >> top & 1 else chance_of(ranks, heaps[1])
-                worth -= mind["parameters"][DENY] * threat / guesses
+def best_turn(state: State, glance: Ints, hand: int, stock: int) -> float:
+    """The best chance for the next draw that swaps and a discard can leave."""
+    explore(glance, hand, False)
+    best, offers = 0.0, scratch(2)
+    for node in range(ROOT, glance[END], WORDS):
+        if glance[node + NEW_HAND]:
+            offers_at(glance, node, offers)
+            if not glance[SWAPS]:
+                offers[:] = 0
+            for rank in range(1, 14):
+                if glance[node + HAND] >> 4 * (rank - 1) & 15:
+                    kept = glance[node + HAND] - ONE[rank]
+                    ranks = quick_outs(kept, offers[0], offers[1], state["must_discard"] != 0)
+                    best = max(best, chance_of(ranks, stock))
+    return best
+
+
+@kernel
+def worth_of_hand(after: State, mind: Mind, glance: Ints, hand: int, stock: int) -> float:
+    """Each draw either goes out, or is played as well as it can be for the draw after."""
+    ranks = solved_outs(glance, hand)
+    worth = worth_of_outs(mind, ranks, stock) + lasting_worth(mind, hand, after["table_pairs"])
+    for rank in range(1, 14):
+        if not ranks >> rank & 1:
+            chance = chance_of(1 << rank, stock) * best_turn(after, glance, hand + ONE[rank], stock)
+            worth += mind["parameters"][LATER] * chance
     return worth
+
+
+@kernel
+def outlook(after: State, mind: Mind, seat: int, hands: Ints, heaps: Ints, key: int) -> float:
+    """The worth to `seat` of a turn's end, less the next player's chance with these hands.
+
+    `heaps` holds the unseen cards and the likely stock.
+    """
+    glance, top, stock = scratch(GLANCE_WORK), top_discard(after), heaps[1]
+    prepare(glance, after, GLANCE, swaps_left(after), False)
+    kept, total = after["hand"][seat], 0.0
+    for guess in range(len(hands)):
+        ranks = solved_outs(glance, hands[guess])
+        total -= mind["parameters"][DENY] * (1.0 if ranks >> top & 1 else chance_of(ranks, stock))
+        if not kept:
+            packet = guess_hand(after, seat, heaps[0], mix(key, guess))
+            total += worth_of_outs(mind, solved_outs(glance, packet), stock)
+    if kept:
+        return total / len(hands) + worth_of_hand(after, mind, glance, kept, stock)
+    return total / len(hands) + lasting_worth(mind, 0, after["table_pairs"])
 
 
 @kernel
 def best_ending(state: State, mind: Mind, work: Ints) -> int:
     """A knock-out: each round tries all that are left on the same guesses, and drops half."""
-    weights, seat = mind["parameters"], int(state["to_move"])
-    merits, endings = scratch(MOST_FINALISTS), scratch(MOST_FINALISTS)
-    left = list_endings(state, mind, work, merits[: int(weights[FINALISTS])], endings)
-    heaps, worlds = scratch(2), int(weights[WORLDS])
+    weights, seat, tries = mind["parameters"], int(state["to_move"]), int(mind["parameters"][TRIES])
+    merits, endings = scratch(_ENTRIES), scratch(_ENTRIES)
+    hands, heaps, left = scratch(MOST_GUESSES), scratch(2), 0
     heaps[0], heaps[1] = unseen_by(state, seat), likely_stock(state, seat)
+    guesses = hands[: int(weights[GUESSES])]
+    guess_next_hands(state, mind, tries, guesses)
+    for every in (False, True):  # left to itself, the second list would be all of one hand
+        places = slice(left, left + int(weights[FINALISTS]))
+        left += list_endings(state, mind, work, guesses, every, merits[places], endings[places])
+    left, worlds = without_repeats(endings, left), int(weights[WORLDS])
     merits[:] = 0
     while left > 1:
-        key = random_word(mind)
-        for place in range(left):
-            after = clone(state)
-            end_turn_so(after, mind, work, endings[place])
-            if after["to_move"] == NOBODY:
-                return endings[place]
-            merits[place] += int(UNIT * worlds * outlook(after, mind, seat, heaps, key, worlds))
+        for first in range(0, worlds, MOST_GUESSES):
+            guesses, key = hands[: worlds - first], random_word(mind)
+            guess_next_hands(state, mind, tries, guesses)
+            for place in range(left):
+                after = clone(state)
+                end_turn_so(after, mind, work, endings[place])
+                if after["to_move"] == NOBODY:
+                    return endings[place]
+                worth = outlook(after, mind, seat, guesses, heaps, key)
+                merits[place] += int(UNIT * len(guesses) * worth)
         reorder(merits, endings, left)
         left, worlds = (left + 1) // 2, worlds * 3 // 2 + 1
     return endings[0]

@@ -122,6 +122,17 @@ def table_at(work: Ints, node: int, table: Ints) -> None:
 
 
 @kernel
+def offers_at(work: Ints, node: int, offers: Ints) -> None:
+    """The pairs that the table then holds, and those whose sums it holds."""
+    table = scratch(MOST_LAID)
+    table_at(work, node, table)
+    offers[:] = 0
+    for combination in table[: work[LAID]]:
+        offers[0] |= PAIRS_IN[combination]
+        offers[1] |= SUMS_IN[combination]
+
+
+@kernel
 def write_swaps(work: Ints, node: int, actions: Ints) -> int:
     """The actions that lead to this position. Returns how many."""
     if node == ROOT:
@@ -206,31 +217,32 @@ def prepare(work: Ints, state: State, budget: int, swaps: int, thorough: bool) -
 
 
 @kernel
+def expand(work: Ints, stops: bool) -> None:
+    table = scratch(MOST_LAID)
+    swapped = traded = ROOT
+    while traded < work[END] and not (work[SPENT] or (stops and work[WAY_OUT])):
+        node = swapped if swapped < work[END] else traded
+        if work[node + NEW_HAND] or work[THOROUGH]:
+            table_at(work, node, table)
+            if node == swapped:
+                try_swaps(work, node, table)
+            if node != swapped or work[THOROUGH]:
+                try_trades(work, node, table)
+        if node != swapped or work[THOROUGH]:
+            traded += WORDS
+        swapped += WORDS * int(node == swapped)
+
+
+@kernel
 def explore(work: Ints, hand: int, stops: bool) -> int:
     """Search from this hand; if `stops`, only until it can go out. Returns that position, or 0."""
     work[END], work[SUM] = ROOT, total(hand)
     work[WAY_OUT] = work[SPENT] = work[BOUND] = 0
     work[work[_SEEN] : work[_SEEN] + work[_SEEN_SIZE]] = 0
     reach(work, 0, 0, hand, 0)
-    table = scratch(MOST_LAID)
-    swapped = traded = rest = ROOT
-    while rest < work[END] and not (work[SPENT] or (stops and work[WAY_OUT])):
-        if swapped < work[END]:
-            if work[swapped + NEW_HAND]:
-                table_at(work, swapped, table)
-                try_swaps(work, swapped, table)
-            swapped += WORDS
-        elif traded < work[END]:
-            if work[traded + NEW_HAND]:
-                table_at(work, traded, table)
-                try_trades(work, traded, table)
-            traded += WORDS
-        else:
-            if work[THOROUGH] and not work[rest + NEW_HAND]:
-                table_at(work, rest, table)
-                try_swaps(work, rest, table)
-                try_trades(work, rest, table)
-            rest += WORDS
+    for thorough in range(work[THOROUGH] + 1):
+        work[THOROUGH] = thorough
+        expand(work, stops)
     return work[WAY_OUT]
 
 

@@ -2,7 +2,7 @@
 
 from quatorze.agents.builtin import Parameter
 
-MOST_POSITIONS, MOST_GUESSES, MOST_FINALISTS = 2048, 64, 64
+MOST_POSITIONS, MOST_GUESSES, MOST_FINALISTS = 2048, 256, 64
 
 
 def _weight(default: float, meaning: str) -> Parameter:
@@ -12,16 +12,17 @@ def _weight(default: float, meaning: str) -> Parameter:
 WEIGHTS = {
     "positions": Parameter(64, 1, MOST_POSITIONS, "positions that the turn solver may visit"),
     "guesses": Parameter(16, 1, MOST_GUESSES, "hands guessed for the next player"),
+    "tries": Parameter(3, 1, 1000, "hands tried for each guess, to find one that fits his play"),
     "finalists": Parameter(4, 1, MOST_FINALISTS, "endings whose outs the solver then counts"),
     "shed": _weight(0.0, "for each card fewer; above 0, it melds whenever it can"),
     "outs": _weight(1.0, "for the chance that the next draw empties the hand kept"),
     "high": _weight(0.3, "for outs among the high cards, which are the likeliest discards"),
-    "later": _weight(0.6, "for the chance of going out a turn after that, with one more draw"),
-    "cards": _weight(0.04, "for each card kept, since more cards combine in more ways"),
+    "later": _weight(0.8, "for the chance of going out a turn after that, with one more draw"),
+    "cards": _weight(0.08, "for each card kept, since more cards combine in more ways"),
     "total": _weight(-0.1, "for each 14 in the sum of the cards kept"),
-    "deny": _weight(0.6, "against the chance that the next player empties his hand"),
-    "pairs": _weight(0.0, "for each pair that the table is left offering"),
+    "deny": _weight(0.8, "against the chance that the next player empties his hand"),
+    "pairs": _weight(-0.006, "for each pair that the table is left offering"),
 }
-POSITIONS, GUESSES, FINALISTS, SHED, OUTS, HIGH, LATER = range(7)
-CARDS_KEPT, TOTAL, DENY, PAIRS_LEFT = range(7, 11)
-WORLDS = 11  # of `search`, after those
+POSITIONS, GUESSES, TRIES, FINALISTS, SHED, OUTS, HIGH, LATER = range(8)
+CARDS_KEPT, TOTAL, DENY, PAIRS_LEFT = range(8, 12)
+WORLDS = 12  # of `search`, after those

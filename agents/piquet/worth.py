@@ -36,7 +36,7 @@ def _traits() -> np.typing.NDArray[np.float32]:
     holdings, cards = np.arange(512)[:, None], 1 << np.arange(9)
     points = np.sqrt(RUN_POINTS)
     run = points[holdings] - points[holdings & ~cards]
-    hopes = sum(points[np.arange(512) | card] - points for card in cards)
+    hopes = (points[holdings | cards] - points[holdings]).sum(axis=1)
     near = hopes[holdings] - hopes[holdings & ~cards]
     counts = np.bitwise_count(holdings)
     guard = (cards < 128) & (holdings >> 7 == 1) & (counts == 2)

@@ -193,6 +193,7 @@ def pick_up(state: State, seat: int) -> None:
     left = int(state["packets_left"][seat])
     take(state, seat, next_packet(state, seat, left), left + 1, False)
     state["packets_left"][seat] = left - 1
+    state["discarded"][seat] = state["passed_over"][seat] = 0
 
 
 @kernel
@@ -267,6 +268,8 @@ def restock(state: State) -> None:
 
 @inline_kernel
 def draw(state: State, seat: int, from_stock: bool) -> None:
+    left_lying = from_stock and state["pile_size"] > 0
+    state["passed_over"][seat] = state["pile"][state["pile_size"] - 1] if left_lying else 0
     if from_stock:
         if not state["stock_size"]:
             restock(state)
@@ -329,6 +332,7 @@ def apply(state: State, action: int) -> None:
     if DISCARD < action < GIVE_PAIR:
         give(state, seat, ONE[action - DISCARD], 1)
         put_on_pile(state, action - DISCARD)
+        state["discarded"][seat] = action - DISCARD
         end_turn(state, seat)
         return
     if action >= TAKE_PAIR:

@@ -45,6 +45,8 @@ STATE = state_dtype(
     ("max_turns", "i4"),
     ("size", "i1", (MAX_SEATS,)),
     ("packets_left", "i1", (MAX_SEATS,)),
+    ("discarded", "i1", (MAX_SEATS,)),  # on each seat's last turn; 0 with a new packet
+    ("passed_over", "i1", (MAX_SEATS,)),  # the top discard that it then left, or 0
     ("phase", "i1"),
     ("turn_begun", "i1"),  # the seat to move has drawn or melded
     ("swaps", "i1"),

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from quatorze.benchmarks.tournament import TournamentResult
     from quatorze.training.trainer import Report
 
-FIELD = ("random", "greedy", "heuristic")
+FIELD = ("random", "greedy", "heuristic", "pretrained")
 _SETTINGS = Path(__file__).parent / "defaults"  # a file for each game
 _TRAINING_SHARE = 0.8  # of the progress bar
 
