@@ -31,6 +31,10 @@ class Parameter(NamedTuple):
         return real_number(name, value, self.least, self.most)
 
 
+def weight(default: float, meaning: str) -> Parameter:
+    return Parameter(default, -100, 100, meaning)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A policy kernel, and its parameters in the order in which it reads them.

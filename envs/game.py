@@ -85,9 +85,9 @@ class Game:
 
     def play(self, move: str) -> None:
         """Make one whole move, or raise IllegalMove and change nothing."""
-        self.play_actions(self.definition.notation.parse(move))
+        self._play_actions(self.definition.notation.parse(move))
 
-    def play_actions(self, actions: Sequence[int]) -> None:
+    def _play_actions(self, actions: Sequence[int]) -> None:
         """As `play`, for the actions of one whole move."""
         notation = self.definition.notation
         after = self.definition.after(self._states, actions)
@@ -192,7 +192,7 @@ class Transcript:
         for action in self.actions:
             move.append(action)
             if self.definition.notation.is_whole(move):
-                self._game.play_actions(move)
+                self._game._play_actions(move)
                 move = []
         self.actions[:] = move
         return self._game

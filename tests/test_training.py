@@ -210,6 +210,7 @@ def test_bad_settings_are_refused_and_leave_no_run(settings, message, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_a_configuration_reads_however_it_was_saved(encoding, tmp_path):
     text = '\n# réglages\n GAME="Le 14"\n\nLearning-Rate   = 0.01\nnetwork = "MLP"\n'
+    text += 'clip\u00a0= "0.2"\nwarm_start_steps = 1e6\n'
     text += "[Rules]\nNum_Players=3\n"
     (path := tmp_path / "mes réglages.toml").write_text(text, encoding, newline="\r\n")
     run = quatorze.train(out=tmp_path / "run", config=path, **TINY | {"steps": 1})

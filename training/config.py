@@ -23,6 +23,7 @@ from quatorze.envs.errors import (
 )
 from quatorze.envs.files import read_text
 from quatorze.envs.games import definition, game_name
+from quatorze.envs.words import parse_assignments
 
 VERSION = 1
 MAX_FILE_BYTES = 2**20
@@ -34,6 +35,13 @@ def _text(name: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise WrongType(f"{name} must be text, not {quoted(value)}")
     return str(value).strip()
+
+
+def _number(value: object) -> object:
+    """A number as people write one: also in quotes, or as 3e6."""
+    if isinstance(value, str):
+        value = parse_assignments([f"number={value}"])["number"]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _names(name: str, value: object) -> list[str]:
@@ -54,7 +62,7 @@ def _mix(name: str, value: object) -> dict[str, float]:
     for who, share in _table(name, value).items():
         who = _text("an opponent", who)
         who = who.lower() if who.lower() in (SELF, POOL) else who
-        shares[who] = real_number(f"the share of {who}", share, 0, 1e6)
+        shares[who] = real_number(f"the share of {who}", _number(share), 0, 1e6)
     if not any(shares.values()):
         raise InputError(f"{name} needs at least one opponent with a share above 0")
     return shares
@@ -65,11 +73,11 @@ def _setting(check: Callable[..., Any], **limits: Any) -> Any:
 
 
 def _count(least: int, most: int) -> Any:
-    return _setting(whole_number, least=least, most=most)
+    return _setting(lambda name, value: whole_number(name, _number(value), least, most))
 
 
 def _real(most: float) -> Any:
-    return _setting(real_number, least=0, most=most)
+    return _setting(lambda name, value: real_number(name, _number(value), 0, most))
 
 
 @dataclass(frozen=True)
@@ -170,10 +178,17 @@ class Config:
         return tomli_w.dumps(self.to_dict())
 
 
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:  # text pasted from a page may have its spaces and quotes
+        return tomllib.loads(text.translate(str.maketrans("\u00a0\u201c\u201d", ' ""')))
+
+
 def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     text = read_text(path, MAX_FILE_BYTES)
     try:
-        return Config.checked(tomllib.loads(text))
+        return Config.checked(_parsed(text))
     except RecursionError:
         raise InputError(f"{path} is nested far too deeply") from None
     except ValueError as error:

@@ -7,7 +7,7 @@ rules work those out, by going through the declarations again.
 from quatorze.envs.base import NOBODY
 from quatorze.envs.compiler import kernel
 from quatorze.envs.piquet.knowledge import forget
-from quatorze.envs.piquet.rules import BONUS_AT, apply, ask, proceed
+from quatorze.envs.piquet.rules import BONUS_AT, DECLARE_OR_PASS, apply, ask, proceed
 from quatorze.envs.piquet.state import (
     ASK_CLAIM,
     ASK_PART,
@@ -24,8 +24,6 @@ from quatorze.envs.piquet.state import (
     State,
 )
 from quatorze.envs.primitives import clone, restore
-
-_DECLARE_OR_PASS = 1 << DECLARE - 64 | 1 << PASS - 64
 
 
 @kernel
@@ -90,7 +88,7 @@ def resume(state: State, seat: int) -> bool:
         return rehearse(state, seat, True) or rehearse(state, seat, False)
     his_card = (state["led"] == NO_CARD) == (state["leader"] == other) and state["hand"][other] != 0
     if state["step"] >= DECLARATIONS and state["points"][other] >= BONUS_AT and not his_card:
-        ask(state, other, ASK_CLAIM, 0, _DECLARE_OR_PASS)
+        ask(state, other, ASK_CLAIM, 0, DECLARE_OR_PASS)
     else:
         proceed(state)
     return True

@@ -51,7 +51,7 @@ GLIMPSE_END = 2 * HAND + 5
 _DONE = 1 << DONE - 64
 _ANY_BLANK = 0xFF << BLANK + 1 - 64
 _PASS = 1 << PASS - 64
-_DECLARE_OR_PASS = 1 << DECLARE - 64 | _PASS
+DECLARE_OR_PASS = 1 << DECLARE - 64 | _PASS
 
 # Classic, then Rubicon with its sixes set aside at the bottom
 _NEW_PACKS = np.array([range(CARDS), sorted(range(CARDS), key=lambda card: card % 9 == 0)], np.int8)
@@ -125,7 +125,7 @@ def stops_for_claim(state: State) -> bool:
         state["bonus_open"] = 0
         seat = 0 if points[0] else 1
         if state["manual"]:
-            ask(state, seat, ASK_CLAIM, 0, _DECLARE_OR_PASS)
+            ask(state, seat, ASK_CLAIM, 0, DECLARE_OR_PASS)
             return True
         score_bonus(state, seat)
     return False
@@ -152,7 +152,7 @@ def open_exchange(state: State) -> None:
         if state["hand"][younger] & COURTS:
             score_blank(state, elder)
         elif state["manual"]:
-            ask(state, younger, ASK_ANSWER, 0, _DECLARE_OR_PASS)
+            ask(state, younger, ASK_ANSWER, 0, DECLARE_OR_PASS)
             return
         else:
             state["said"][younger, HAS_BLANK] = 1
@@ -265,7 +265,7 @@ def proceed(state: State) -> None:
             seat = int(state["elder"]) ^ turn
             size = announcement(state, seat, part)
             if state["manual"] and size:
-                ask(state, seat, ASK_PART + part, 0, _DECLARE_OR_PASS)
+                ask(state, seat, ASK_PART + part, 0, DECLARE_OR_PASS)
                 return
             state["said"][seat, SIZE + part] = size
             state["step"] += 1

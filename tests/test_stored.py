@@ -1,0 +1,37 @@
+"""Files of every format version open whole. Those in stored/ are never written again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import quatorze
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Path(shutil.copytree(Path(__file__).parent / "stored", tmp_path / "stored"))
+
+
+@pytest.mark.slow
+def test_a_run_of_version_1_resumes_and_its_policies_play(stored):
+    policy = stored / "run-1" / "snapshots" / "000000000512.safetensors"
+    assert quatorze.match("piquet", [policy, "greedy"], 2).games == 4
+    run = quatorze.train("piquet", stored / "run-1", resume=True, steps=768)
+    assert [row.steps for row in run.evaluations] == [0, 512, 768]
+
+
+def test_results_of_version_1_give_their_games(stored):
+    results = quatorze.open_results(stored / "results-1")
+    records = [results.record(row["id"]) for row in results.games()]
+    games = [quatorze.from_record(record) for record in records]
+    assert [game.scores for game in games] == [record["result"]["scores"] for record in records]
+    assert (
+        len(games) == 6 and sum(game.winner == number % 2 for number, game in enumerate(games)) == 4
+    )
+
+
+def test_a_dataset_of_version_1_reads(stored):
+    rows = quatorze.read_dataset(stored / "dataset-1")
+    assert rows["observations"].shape == (30, 413)
+    assert rows["masks"][range(30), rows["actions"]].all()
