@@ -199,7 +199,6 @@ def test_the_piquet_network_treats_the_suits_alike():
         ({"config": "missing.toml"}, "cannot read missing.toml"),
         ({"resume": True, "overwrite": True}, "not both"),
     ],
-    ids=str,
 )
 def test_bad_settings_are_refused_and_leave_no_run(settings, message, tmp_path):
     with pytest.raises(InputError, match=message):
