@@ -84,8 +84,8 @@ def test_a_plan_is_dropped_when_another_swap_leaves_the_same_hand_and_kinds_of_c
     [
         ("piquet", "heuristic", "greedy", 500),
         ("piquet", "heuristic", "ruff", 2000),
-        ("piquet", "heuristic", "sets", 4000),
-        ("piquet", "heuristic", "tricks", 2000),
+        ("piquet", "heuristic", "sets", 10_000),
+        ("piquet", "heuristic", "tricks", 30_000),
         ("piquet", "search:worlds=4", "greedy", 60),
         ("piquet", "ismcts:iterations=300", "random", 30),
         ("le14", "heuristic", "shed", 300),

@@ -71,7 +71,10 @@ def test_the_commands_run(page, folder, monkeypatch):
         elif program == "python":
             monkeypatch.setattr(sys, "argv", words[words[0] == "-m" :])
             run = runpy.run_module if words[0] == "-m" else runpy.run_path
-            run(sys.argv[0], run_name="__main__")
+            try:
+                run(sys.argv[0], run_name="__main__")
+            except SystemExit as ending:
+                assert not ending.code
         elif program == "make":  # these are whole test runs themselves, so CI makes them
             made = re.findall(r"^make (.*)", (ROOT / ".ci" / "run").read_text(), re.M)
             assert set(words) <= set(" ".join(made).split())
