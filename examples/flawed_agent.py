@@ -2,7 +2,7 @@
 
     quatorze exploit piquet examples/flawed_agent.py:Timid
 
-It exchanges and leads as `pretrained` does, but always follows with its lowest card.
+It exchanges as `pretrained` does, but then always plays its lowest card.
 """
 
 import numpy as np
@@ -21,6 +21,6 @@ class Timid:
         self.sound = quatorze.make_agent("pretrained")
 
     def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
-        following = PIQUET.observation.read(observations)["question"][:, -1] == 1
-        lowest = LOW_TO_HIGH[masks[:, LOW_TO_HIGH].argmax(axis=1)]
-        return np.where(following, lowest, self.sound.act(observations, masks))
+        playable = masks[:, LOW_TO_HIGH]
+        lowest = LOW_TO_HIGH[playable.argmax(axis=1)]
+        return np.where(playable.any(axis=1), lowest, self.sound.act(observations, masks))
