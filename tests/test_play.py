@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from PIL import Image
@@ -91,8 +92,9 @@ def test_leaving_saves_a_game_that_goes_on_as_it_would_have(way, code, tmp_path)
     assert "Refused" in terminal.type(b"\xff\xfe\x1b[2J\n") and "\x1b" not in terminal.text
     terminal.follow_hints(4)
     if code:
+        time.sleep(1)  # Python misses a signal that falls between a prompt and the wait after it
         terminal.process.send_signal(signal.SIGINT if way == "Ctrl-C" else signal.SIGKILL)
-        terminal.process.wait()
+        terminal.process.wait(120)
     assert terminal.end() == code
     assert (tmp_path / "ma partie é.json").read_text() == "mine"
     whole, part = greedy_game("piquet", 5, deals=2).record(), saved(tmp_path / "ma partie é-2.json")
