@@ -65,7 +65,7 @@ def cached(name: str, source: Path, build: Callable[[bool], T]) -> T:
             return build(False)
         if _is_whole(folder):
             return _build_in(folder, build)
-        with _lock(root()):
+        with _lock(root(), os.getpid()):
             if _is_whole(folder):  # another process has just compiled it
                 return _build_in(folder, build)
             _announce()
@@ -127,7 +127,8 @@ def _writable(folder: Path) -> bool:
 
 
 @cache
-def _lock(folder: Path) -> Any:
+def _lock(folder: Path, process: int) -> Any:
+    """One for each process: a lock that came through a fork refuses to work."""
     from filelock import FileLock  # slow to import, and a warm start needs no lock
 
     return FileLock(folder / "compiling.lock")

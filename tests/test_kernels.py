@@ -71,6 +71,13 @@ def test_first_runs_at_once_compile_once_and_later_runs_not_at_all(program):
 
 
 @pytest.mark.slow
+def test_a_fork_compiles_after_its_parent_has(program, tmp_path):
+    forking = "import os, inner\ninner.worth(1)\nif os.fork():\n    os._exit(os.wait()[1] != 0)\n"
+    (tmp_path / "code" / "main.py").write_text(forking + SOURCES["main.py"])
+    assert finish(program())[0] == "222"
+
+
+@pytest.mark.slow
 def test_no_edit_runs_stale_code(program, tmp_path):
     finish(program())
     for name, old, new, due in [
