@@ -29,7 +29,7 @@ def bench(
     plot: Annotated[Path | None, Option(help="Draw the rates into this PNG file.")] = None,
     page: Annotated[Path | None, Option(help="Renew the tables in this Markdown file.")] = None,
 ) -> None:
-    """Time the environments beside other libraries' games. All parts take about five minutes."""
+    """Time the environments beside other libraries' games. All parts take about six minutes."""
     from quatorze.benchmarks.speed import report, run
     from quatorze.benchmarks.speed.parts import parts
 
