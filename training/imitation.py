@@ -1,26 +1,34 @@
-"""The warm start: before it plays to win, the actor learns to move as a fixed agent does."""
+"""The warm start: before it plays to win, the actor learns to move as a fixed agent does.
 
+The critic learns what those games are worth. Left untrained, its first errors would pass through
+the trunk that the two share, and undo the lessons.
+"""
+
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import mse_loss, nll_loss
 
 from quatorze.envs.chance import lane_keys
 from quatorze.envs.errors import InputError
-from quatorze.envs.one_seat import OneSeat
+from quatorze.envs.games import definition
 from quatorze.envs.policy import MIND
 from quatorze.envs.room import name_of, policy_of
-from quatorze.envs.settings import Settings
+from quatorze.training.arena import Arena
 from quatorze.training.config import Config
 from quatorze.training.policy import CardsPolicy, draw
 
 _OWN_MOVES = 0.25  # how often the pupil's action is played, so that it learns to mend its errors
+_TEACHER = "teacher"
 
 
 class Lessons:
     def __init__(self, config: Config, teacher: Any, seed: int) -> None:
-        settings = Settings(config.game, config.reward, "raise", config.rules)
-        compiled = policy_of(teacher, settings.definition, settings.rules)
+        game = definition(config.game)
+        rules = game.rules.parse(config.rules)
+        compiled = policy_of(teacher, game, rules)
         if not (compiled or hasattr(teacher, "act")):
             raise InputError(
                 f"warm_start needs a built-in or an agent with act(), not {name_of(teacher)}"
@@ -30,33 +38,42 @@ class Lessons:
             self._minds = np.zeros(config.lanes, MIND)
             self._minds[:] = compiled.mind()
             self._minds["luck"] = lane_keys(seed, config.lanes)
-        opponents = [teacher] * (settings.rules.seats - 1)
-        self._one = OneSeat(
-            settings, config.lanes, opponents, reveal=config.critic_sees_state, skip_forced=True
+        self._arena = Arena(
+            replace(config, opponent=_TEACHER), {_TEACHER: [teacher] * (rules.seats - 1)}
         )
-        self._outcome = self._one.reset(seed)
+        self._arena.seed(seed)
+        self._observations: Any = self._arena.reset()
 
     def _advice(self) -> Any:
+        room = self._arena.blocks[_TEACHER].one.room
         if self._minds is not None:
-            return self._one.room.advice(self._minds)
-        visible = self._outcome.observations[:, : self._one.definition.observation.size]
-        return self._teacher.act(visible, self._outcome.masks.view(np.bool_))
+            return room.advice(self._minds)
+        visible = self._observations[:, : room.definition.observation.size]
+        return self._teacher.act(visible, self._arena.action_masks())
 
     def teach(self, policy: CardsPolicy, learning_rate: float) -> dict[str, float]:
         """One rollout's worth of steps, each on fresh positions."""
         for group in policy.optimizer.param_groups:
             group["lr"] = learning_rate
-        agreement = 0.0
-        for _ in range(self._config.rollout):
-            advice = torch.as_tensor(self._advice(), device=policy.device).long()
-            observations = torch.as_tensor(self._outcome.observations, device=policy.device)
-            log_odds = policy.judge(observations, self._outcome.masks)[0]
-            policy.optimizer.zero_grad()
-            torch.nn.functional.nll_loss(log_odds, advice).backward()
-            torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
-            policy.optimizer.step()
-            agreement += (log_odds.argmax(dim=1) == advice).float().mean().item()
-            own = torch.rand(len(advice), device=policy.device) < _OWN_MOVES
-            actions = torch.where(own, draw(log_odds.detach()), advice)
-            self._outcome = self._one.step_and_restart(actions.cpu().numpy())[0]
-        return {"warm_start/agreement": agreement / self._config.rollout}
+        agreement, value_loss = np.mean(
+            [self._step(policy) for _ in range(self._config.rollout)], 0
+        )
+        return {"warm_start/agreement": agreement, "warm_start/value_loss": value_loss}
+
+    def _step(self, policy: CardsPolicy) -> tuple[float, float]:
+        def tensor(array: Any) -> torch.Tensor:
+            return torch.as_tensor(array, device=policy.device)
+
+        advice = tensor(self._advice()).long()
+        log_odds, values = policy.judge(tensor(self._observations), self._arena.action_masks())
+        own = torch.rand(len(advice), device=policy.device) < _OWN_MOVES
+        actions = torch.where(own, draw(log_odds.detach()), advice)
+        self._observations, rewards, dones, _ = self._arena.step(actions.cpu().numpy())
+        with torch.no_grad():
+            later = policy.predict_values(tensor(self._observations))[:, 0] * tensor(~dones)
+        value_loss = mse_loss(values[:, 0], tensor(rewards) + self._config.gamma * later)
+        policy.optimizer.zero_grad()
+        (nll_loss(log_odds, advice) + value_loss).backward()
+        torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
+        policy.optimizer.step()
+        return (log_odds.argmax(dim=1) == advice).float().mean().item(), value_loss.item()
