@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import quatorze
@@ -17,7 +18,9 @@ from quatorze import InputError
 from quatorze.agents.networks import Architecture
 from quatorze.training.arena import Arena, share_lanes
 from quatorze.training.config import Config
+from quatorze.training.imitation import Lessons
 from quatorze.training.league import Pool
+from quatorze.training.policy import CardsPolicy
 from tests.playing import every_game, picks
 from tests.training_runs import TINY, tiny_run
 
@@ -68,6 +71,21 @@ def test_a_warm_start_learns_its_teacher_and_is_recorded(tmp_path):
     run = tiny_run("piquet", tmp_path, **settings, evaluation_deals=300)
     assert run.evaluations[0].steps == 0 and run.evaluations[0].score > 0.4
     assert quatorze.make_agent(run).about["training"]["warm_start"] == "heuristic"
+
+
+def test_a_warm_start_teaches_the_critic_who_is_ahead():
+    config = Config.of({"game": "le14", "lanes": 128, "shaping": 0, "opponent": "shed"})
+    teacher, definition = quatorze.make_agent("shed"), quatorze.definition("le14")
+    arena = Arena(config, {"shed": [teacher]})
+    kind = {"definition": definition, "architecture": Architecture("cards", 32, 1)}
+    policy = MaskablePPO(CardsPolicy, arena, n_steps=8, policy_kwargs=kind, seed=0).policy
+    lessons = Lessons(config, teacher, seed=0)
+    for _ in range(40):
+        lessons.teach(policy, 0.003)
+    seen = lessons._observations
+    packets = definition.observation.read(seen[:, : definition.observation.size])["packets_left"]
+    values = policy.predict_values(torch.tensor(seen))[:, 0].detach().numpy()
+    assert np.corrcoef(values, packets[:, 1].astype(int) - packets[:, 0])[0, 1] > 0.6
 
 
 class Counting:
@@ -144,10 +162,6 @@ def test_shaping_adds_nothing_to_a_whole_game(game):
 
 @every_game
 def test_the_critic_sees_the_hidden_cards_and_the_actor_does_not(game, tmp_path):
-    from sb3_contrib import MaskablePPO
-
-    from quatorze.training.policy import CardsPolicy
-
     arena = Arena(Config.of({"game": game, "lanes": 8}), {"self": [quatorze.make_agent("greedy")]})
     kind = {"definition": quatorze.definition(game), "architecture": Architecture("cards", 16, 1)}
     policy = MaskablePPO(CardsPolicy, arena, n_steps=8, policy_kwargs=kind, seed=0).policy

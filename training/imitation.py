@@ -4,6 +4,7 @@ The critic learns what those games are worth. Left untrained, its first errors w
 the trunk that the two share, and undo the lessons.
 """
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -43,6 +44,12 @@ class Lessons:
         )
         self._arena.seed(seed)
         self._observations: Any = self._arena.reset()
+        self._advising = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """Spent so far on the games and on the teacher."""
+        return self._arena.seconds + self._advising
 
     def _advice(self) -> Any:
         room = self._arena.blocks[_TEACHER].one.room
@@ -64,7 +71,9 @@ class Lessons:
         def tensor(array: Any) -> torch.Tensor:
             return torch.as_tensor(array, device=policy.device)
 
+        start = time.perf_counter()
         advice = tensor(self._advice()).long()
+        self._advising += time.perf_counter() - start
         log_odds, values = policy.judge(tensor(self._observations), self._arena.action_masks())
         own = torch.rand(len(advice), device=policy.device) < _OWN_MOVES
         actions = torch.where(own, draw(log_odds.detach()), advice)

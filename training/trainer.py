@@ -119,6 +119,10 @@ class Trainer:
     def imitation_steps(self) -> int:
         return self.config.warm_start_steps if self.config.warm_start else 0
 
+    @property
+    def _game_seconds(self) -> float:
+        return self.arena.seconds + (self.lessons.seconds if self.lessons else 0.0)
+
     def _annealed(self, first: float, last: float) -> float:
         return first + (last - first) * min(1.0, self.standing.steps / self.config.steps)
 
@@ -130,12 +134,12 @@ class Trainer:
         began = saved = time.monotonic()
         with SummaryWriter(self.folder / TENSORBOARD, purge_step=first + 1) as board:
             while standing.steps < config.steps and not stopped():
-                start, in_arena = time.monotonic(), self.arena.seconds
+                start, in_games = time.monotonic(), self._game_seconds
                 evaluations = len(standing.evaluations)
                 figures = self._advance()
                 now, done = time.monotonic(), standing.imitated + standing.steps
                 standing.seconds += now - start
-                standing.environment_seconds += self.arena.seconds - in_arena
+                standing.environment_seconds += self._game_seconds - in_games
                 speed = (done - first) / (now - began)
                 for name, value in (figures | {"time/steps_per_second": speed}).items():
                     board.add_scalar(name, value, done)

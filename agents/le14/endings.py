@@ -23,12 +23,13 @@ from quatorze.agents.le14.weights import (
     CARDS_KEPT,
     DENY,
     HIGH,
+    MOST_FINALISTS,
     OUTS,
     PAIRS_LEFT,
     SHED,
     TOTAL,
 )
-from quatorze.agents.ranking import UNIT, enrol
+from quatorze.agents.ranking import UNIT, enrol, without_repeats
 from quatorze.envs.arrays import Ints
 from quatorze.envs.compiler import inline_kernel, kernel
 from quatorze.envs.le14.combinations import ONE, cards_in, total
@@ -120,3 +121,20 @@ def list_endings(
                 merit = int(UNIT * worth - weights[DENY] * threats[rank])
                 listed = enrol(merits, endings, listed, merit, node << 4 | rank)
     return listed
+
+
+@kernel
+def list_finalists(state: State, mind: Mind, work: Ints, hands: Ints, endings: Ints) -> int:
+    """Endings of each kind that a search should weigh, a third of the list at most for each.
+
+    Those that differ only in the table would crowd out all other hands, so they are listed apart.
+    So are those that stay in when the hand could go out, which is now and then the safer course.
+    """
+    merits, share, way_out = scratch(MOST_FINALISTS), len(endings) // 3, work[WAY_OUT]
+    listed = 0
+    for kind in range(3 if way_out and state["packets_left"][state["to_move"]] else 2):
+        work[WAY_OUT] = way_out if kind < 2 else 0
+        places = endings[listed : listed + share]
+        listed += list_endings(state, mind, work, hands, kind == 1, merits[:share], places)
+    work[WAY_OUT] = way_out
+    return without_repeats(endings, listed)

@@ -28,7 +28,6 @@ from quatorze.agents.le14.weights import (
     MOST_GUESSES,
     MOST_POSITIONS,
     POSITIONS,
-    TRIES,
 )
 from quatorze.agents.ranking import UNIT, reorder
 from quatorze.envs.arrays import Ints
@@ -50,7 +49,7 @@ def best_ending(state: State, mind: Mind, work: Ints) -> int:
     finalists, seat = int(mind["parameters"][FINALISTS]), int(state["to_move"])
     merits, endings = scratch(MOST_FINALISTS)[:finalists], scratch(MOST_FINALISTS)[:finalists]
     hands = scratch(MOST_GUESSES)[: int(mind["parameters"][GUESSES])]
-    guess_next_hands(state, mind, int(mind["parameters"][TRIES]), hands)
+    guess_next_hands(state, mind, hands)
     listed = list_endings(state, mind, work, hands, False, merits, endings)
     if listed > 1 and endings[0] & 15 != MELD_ALL:
         glance, stock = scratch(GLANCE_WORK), likely_stock(state, seat)

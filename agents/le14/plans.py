@@ -23,14 +23,21 @@ def swaps_left(state: State) -> int:
 
 
 @kernel
-def position_key(state: State) -> int:
-    """A hash of all that a plan depends on, since somebody else may have moved in between."""
-    key = mix(state["hand"][state["to_move"]], state["turns"] * 128 + state["swaps"])
+def table_key(state: State) -> int:
+    key = 0
     for word in range(2):
         laid = state["laid"][word]
         while laid:
             combination, laid = 64 * word + lowest(laid), without_lowest(laid)
             key = mix(key, 16 * combination + state["table"][combination])
+    return key
+
+
+@kernel
+def position_key(state: State) -> int:
+    """A hash of all that a plan depends on, since somebody else may have moved in between."""
+    key = mix(table_key(state), state["hand"][state["to_move"]])
+    key = mix(key, state["turns"] * 128 + state["swaps"])
     key = mix(key, state["phase"] + 8 * state["pair"] if state["phase"] > PLAY else 0)
     return mix(key, state["source"] if state["phase"] == TRADING_TO else -2 - state["max_swaps"])
 

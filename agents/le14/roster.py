@@ -9,7 +9,7 @@ from quatorze.agents.le14.weights import WEIGHTS
 from quatorze.envs.le14.definition import DEFINITION
 
 _BALANCED = Recipe(heuristic, WEIGHTS)
-_SEARCH = {"worlds": Parameter(48, 1, 100_000, "hands guessed for each ending in the first round")}
+_SEARCH = {"worlds": Parameter(64, 1, 100_000, "worlds guessed for the first round of endings")}
 
 ROSTER = {
     "random": Recipe(DEFINITION.loops.random_policy),
@@ -20,6 +20,6 @@ ROSTER = {
     "heuristic": _BALANCED,
     "ismcts": ismcts_for(DEFINITION, Recipe(greedy), iterations=2000),
     "search": Recipe(search, WEIGHTS | _SEARCH, slow=True).varied(
-        ["shed"], positions=1024, guesses=32, tries=12, finalists=16
+        ["shed", "later"], positions=512, guesses=32, tries=16, finalists=24
     ),
 }

@@ -1,134 +1,144 @@
-"""`search` in Le 14: every position of this turn, then the solver on the draws and replies."""
+"""`search` in Le 14: each draw and each ending of the turn, valued in many guessed worlds."""
 
-from quatorze.agents.le14.endings import lasting_worth, list_endings, top_discard, worth_of_outs
-from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, WORK, best_draw, heuristic
-from quatorze.agents.le14.outs import chance_of, quick_outs, solved_outs
-from quatorze.agents.le14.plans import adopt, end_turn_so, position_key, swaps_left
-from quatorze.agents.le14.reading import guess_hand, guess_next_hands, likely_stock
-from quatorze.agents.le14.solver import (
-    END,
-    HAND,
-    NEW_HAND,
-    ROOT,
-    SWAPS,
-    WORDS,
-    explore,
-    offers_at,
-    prepare,
-)
+import math
+
+from quatorze.agents.le14.endings import list_finalists, top_discard
+from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, WORK, heuristic
+from quatorze.agents.le14.outs import chance_of
+from quatorze.agents.le14.plans import adopt, end_turn_so, position_key, swaps_left, table_key
+from quatorze.agents.le14.prospects import prospects
+from quatorze.agents.le14.race import survey_hand, waits_with_kept_hand
+from quatorze.agents.le14.reading import guess_next_hands, guess_worlds, likely_stock
+from quatorze.agents.le14.solver import explore, goes_out, prepare
 from quatorze.agents.le14.weights import (
-    DENY,
     FINALISTS,
     GUESSES,
-    LATER,
     MOST_FINALISTS,
     MOST_GUESSES,
     POSITIONS,
-    TRIES,
     WORLDS,
 )
-from quatorze.agents.ranking import UNIT, reorder, without_repeats
+from quatorze.agents.ranking import UNIT, reorder
 from quatorze.envs.arrays import Ints
-from quatorze.envs.base import NOBODY
+from quatorze.envs.base import MAX_SEATS, NOBODY
 from quatorze.envs.compiler import kernel
 from quatorze.envs.le14.combinations import ONE
 from quatorze.envs.le14.knowledge import forget
-from quatorze.envs.le14.sampling import unseen_by
-from quatorze.envs.le14.state import DRAW, PLAY, State
-from quatorze.envs.policy import Mind, random_word
+from quatorze.envs.le14.rules import apply, offer_play, take
+from quatorze.envs.le14.state import DRAW, DRAW_DISCARD, DRAW_STOCK, PLAY, State
+from quatorze.envs.policy import Mind
 from quatorze.envs.primitives import clone, mix, scratch
 
-_ENTRIES = 2 * MOST_FINALISTS
+_ENTRIES = 3 * MOST_FINALISTS
+_IMAGINED = 3 * 3  # the entries for a draw that is only imagined
+_AT_ONCE = 128 * MAX_SEATS  # the heaps of the worlds that are held at one time
+_CLEAR = 0.2 * UNIT  # over the root of the worlds tried: a lead that more of them would not undo
+_MEMORY = 2 << 13  # a key and a survey each: most endings share a table, and many worlds a hand
 
 
 @kernel
-def best_turn(state: State, glance: Ints, hand: int, stock: int) -> float:
-    """The best chance for the next draw that swaps and a discard can leave."""
-    explore(glance, hand, False)
-    best, offers = 0.0, scratch(2)
-    for node in range(ROOT, glance[END], WORDS):
-        if glance[node + NEW_HAND]:
-            offers_at(glance, node, offers)
-            if not glance[SWAPS]:
-                offers[:] = 0
-            for rank in range(1, 14):
-                if glance[node + HAND] >> 4 * (rank - 1) & 15:
-                    kept = glance[node + HAND] - ONE[rank]
-                    ranks = quick_outs(kept, offers[0], offers[1], state["must_discard"] != 0)
-                    best = max(best, chance_of(ranks, stock))
-    return best
+def worth(state: State, mind: Mind, work: Ints, ending: int, worlds: Ints, memory: Ints) -> int:
+    """The sum over these worlds of the mover's prospects after this ending."""
+    mover, world = int(state["to_move"]), clone(state)
+    end_turn_so(world, mind, work, ending)
+    if world["to_move"] == NOBODY:
+        share = 1 if world["winner"] == mover else world["players"]
+        return UNIT * len(worlds) // MAX_SEATS // share
+    glance, surveys, table = scratch(GLANCE_WORK), scratch(MAX_SEATS), table_key(world)
+    prepare(glance, world, GLANCE, swaps_left(world), False)
+    kept, chances = world["hand"][mover], 0.0
+    for first in range(0, len(worlds), MAX_SEATS):
+        for seat in range(world["players"]):
+            world["hand"][seat] = kept if kept and seat == mover else worlds[first + seat]
+        for seat in range(world["players"]):
+            key = mix(table, 2 * world["hand"][seat] + int(waits_with_kept_hand(world, seat)))
+            slot = key & _MEMORY - 2
+            if memory[slot] != key:
+                memory[slot], memory[slot + 1] = key, survey_hand(world, glance, seat)
+            surveys[seat] = memory[slot + 1]
+        chances += prospects(world, surveys, mover)
+    return int(UNIT * chances)
 
 
 @kernel
-def worth_of_hand(after: State, mind: Mind, glance: Ints, hand: int, stock: int) -> float:
-    """Each draw either goes out, or is played as well as it can be for the draw after."""
-    ranks = solved_outs(glance, hand)
-    worth = worth_of_outs(mind, ranks, stock) + lasting_worth(mind, hand, after["table_pairs"])
-    for rank in range(1, 14):
-        if not ranks >> rank & 1:
-            chance = chance_of(1 << rank, stock) * best_turn(after, glance, hand + ONE[rank], stock)
-            worth += mind["parameters"][LATER] * chance
-    return worth
-
-
-@kernel
-def outlook(after: State, mind: Mind, seat: int, hands: Ints, heaps: Ints, key: int) -> float:
-    """The worth to `seat` of a turn's end, less the next player's chance with these hands.
-
-    `heaps` holds the unseen cards and the likely stock.
-    """
-    glance, top, stock = scratch(GLANCE_WORK), top_discard(after), heaps[1]
-    prepare(glance, after, GLANCE, swaps_left(after), False)
-    kept, total = after["hand"][seat], 0.0
-    for guess in range(len(hands)):
-        ranks = solved_outs(glance, hands[guess])
-        total -= mind["parameters"][DENY] * (1.0 if ranks >> top & 1 else chance_of(ranks, stock))
-        if not kept:
-            packet = guess_hand(after, seat, heaps[0], mix(key, guess))
-            total += worth_of_outs(mind, solved_outs(glance, packet), stock)
-    if kept:
-        return total / len(hands) + worth_of_hand(after, mind, glance, kept, stock)
-    return total / len(hands) + lasting_worth(mind, 0, after["table_pairs"])
-
-
-@kernel
-def best_ending(state: State, mind: Mind, work: Ints) -> int:
-    """A knock-out: each round tries all that are left on the same guesses, and drops half."""
-    weights, seat, tries = mind["parameters"], int(state["to_move"]), int(mind["parameters"][TRIES])
-    merits, endings = scratch(_ENTRIES), scratch(_ENTRIES)
-    hands, heaps, left = scratch(MOST_GUESSES), scratch(2), 0
-    heaps[0], heaps[1] = unseen_by(state, seat), likely_stock(state, seat)
-    guesses = hands[: int(weights[GUESSES])]
-    guess_next_hands(state, mind, tries, guesses)
-    for every in (False, True):  # left to itself, the second list would be all of one hand
-        places = slice(left, left + int(weights[FINALISTS]))
-        left += list_endings(state, mind, work, guesses, every, merits[places], endings[places])
-    left, worlds = without_repeats(endings, left), int(weights[WORLDS])
-    merits[:] = 0
+def best_ending(state: State, mind: Mind, work: Ints, hands: Ints, memory: Ints) -> int:
+    """A knock-out: each round tries all that are left on the same new worlds, and drops half."""
+    merits, endings, room = scratch(_ENTRIES), scratch(_ENTRIES), scratch(_AT_ONCE)
+    entries = endings[: 3 * int(mind["parameters"][FINALISTS])]
+    left = list_finalists(state, mind, work, hands, entries)
+    merits[:], tried, number = 0, 0, int(mind["parameters"][WORLDS])
     while left > 1:
-        for first in range(0, worlds, MOST_GUESSES):
-            guesses, key = hands[: worlds - first], random_word(mind)
-            guess_next_hands(state, mind, tries, guesses)
+        for first in range(0, MAX_SEATS * number, _AT_ONCE):
+            worlds = room[: MAX_SEATS * number - first]
+            guess_worlds(state, mind, worlds)
             for place in range(left):
-                after = clone(state)
-                end_turn_so(after, mind, work, endings[place])
-                if after["to_move"] == NOBODY:
-                    return endings[place]
-                worth = outlook(after, mind, seat, guesses, heaps, key)
-                merits[place] += int(UNIT * len(guesses) * worth)
+                merits[place] += worth(state, mind, work, endings[place], worlds, memory)
         reorder(merits, endings, left)
-        left, worlds = (left + 1) // 2, worlds * 3 // 2 + 1
+        left, tried, number = (left + 1) // 2, tried + number, number * 3 // 2 + 1
+        while merits[0] - merits[left - 1] > _CLEAR * math.sqrt(tried):
+            left -= 1
     return endings[0]
 
 
 @kernel
+def worth_of_turn(drawn: State, mind: Mind, hands: Ints, worlds: Ints, memory: Ints) -> int:
+    """That of the best of a few endings, after a draw that is only imagined."""
+    glance, endings, best = scratch(GLANCE_WORK), scratch(_IMAGINED), 0
+    prepare(glance, drawn, GLANCE, swaps_left(drawn), False)
+    explore(glance, drawn["hand"][drawn["to_move"]], False)
+    for ending in endings[: list_finalists(drawn, mind, glance, hands, endings)]:
+        best = max(best, worth(drawn, mind, glance, ending, worlds, memory))
+    return best
+
+
+@kernel
+def gain_of_discard(state: State, mind: Mind, hands: Ints, number: int, memory: Ints) -> float:
+    """The turn that it allows, less the mean of those from the stock, summed over new worlds."""
+    seat, room, gain = int(state["to_move"]), scratch(_AT_ONCE), 0.0
+    stock = likely_stock(state, seat)
+    for first in range(0, MAX_SEATS * number, _AT_ONCE):
+        worlds, drawn = room[: MAX_SEATS * number - first], clone(state)
+        guess_worlds(state, mind, worlds)
+        apply(drawn, DRAW_DISCARD)
+        gain += worth_of_turn(drawn, mind, hands, worlds, memory)
+        for rank in range(1, 14):
+            chance = chance_of(1 << rank, stock)
+            if chance > 0:
+                drawn = clone(state)
+                take(drawn, seat, ONE[rank], 1, False)
+                offer_play(drawn, drawn["hand"][seat])
+                gain -= chance * worth_of_turn(drawn, mind, hands, worlds, memory)
+    return gain
+
+
+@kernel
+def best_draw(state: State, mind: Mind, hands: Ints, memory: Ints) -> int:
+    """Most draws are plain from a few worlds, and only the others get the whole budget."""
+    most = 2 * int(mind["parameters"][WORLDS])
+    for share in (16, 4, 1):
+        number = -(-most // share)
+        gain = gain_of_discard(state, mind, hands, number, memory)
+        if abs(gain) > _CLEAR * math.sqrt(number):
+            break
+    return DRAW_DISCARD if gain > 0 else DRAW_STOCK
+
+
+@kernel
 def search(state: State, mind: Mind) -> int:
-    known, work = clone(state), scratch(WORK)
-    forget(known, state["to_move"])
-    prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), True)
-    if known["phase"] == DRAW:
-        return best_draw(known, mind, work)
-    if known["phase"] == PLAY and mind["planned_for"] != position_key(known):
-        explore(work, known["hand"][known["to_move"]], False)
-        adopt(known, mind, work, best_ending(known, mind, work))
+    known, seat, top = clone(state), int(state["to_move"]), top_discard(state)
+    forget(known, seat)
+    drawing = known["phase"] == DRAW
+    if drawing and not top:
+        return DRAW_STOCK
+    if drawing or (known["phase"] == PLAY and mind["planned_for"] != position_key(known)):
+        work, memory, hand = scratch(WORK), scratch(_MEMORY), known["hand"][seat]
+        hands = scratch(MOST_GUESSES)[: int(mind["parameters"][GUESSES])]
+        guess_next_hands(known, mind, hands)
+        prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), True)
+        memory[:] = 0
+        if drawing:
+            wins = not known["packets_left"][seat] and goes_out(work, hand + ONE[top])
+            return DRAW_DISCARD if wins else best_draw(known, mind, hands, memory)
+        explore(work, hand, False)
+        adopt(known, mind, work, best_ending(known, mind, work, hands, memory))
     return heuristic(known, mind)

@@ -9,7 +9,7 @@ WEIGHTS = {
     "positions": Parameter(64, 1, MOST_POSITIONS, "positions that the turn solver may visit"),
     "guesses": Parameter(16, 1, MOST_GUESSES, "hands guessed for the next player"),
     "tries": Parameter(3, 1, 1000, "hands tried for each guess, to find one that fits his play"),
-    "finalists": Parameter(4, 1, MOST_FINALISTS, "endings whose outs the solver then counts"),
+    "finalists": Parameter(4, 1, MOST_FINALISTS, "endings that get a closer look"),
     "shed": weight(0.0, "for each card fewer; above 0, it melds whenever it can"),
     "outs": weight(1.0, "for the chance that the next draw empties the hand kept"),
     "high": weight(0.3, "for outs among the high cards, which are the likeliest discards"),

@@ -8,7 +8,7 @@ from quatorze.envs.le14.rules import IN_PACKETS, begin_turn, less, offer_lay_out
 from quatorze.envs.le14.state import CARDS, COPIES, DEALT, LAY_OUT, State
 from quatorze.envs.primitives import below, lowest, mix, without_lowest
 
-_WHOLE_PACK = COPIES * heap_of(range(1, 14))
+WHOLE_PACK = COPIES * heap_of(range(1, 14))
 
 
 @kernel
@@ -26,7 +26,7 @@ def table_heap(state: State) -> int:
 @kernel
 def unseen_by(state: State, seat: int) -> int:
     """The cards in the stock, the packets and the unknown parts of other hands."""
-    unseen = _WHOLE_PACK - table_heap(state) - int(state["pile_heap"])
+    unseen = WHOLE_PACK - table_heap(state) - int(state["pile_heap"])
     for holder in range(state["players"]):
         unseen -= state["hand"][seat] if holder == seat else state["known"][holder]
     return unseen

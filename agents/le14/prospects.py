@@ -1,0 +1,61 @@
+"""Each seat's chance of winning, by a small network that `fitting.py` fits to `heuristic`'s games.
+
+The solver gives the chance that the mover goes out now. The network has only to say how the game
+stands if he does and if he does not.
+"""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from quatorze.agents.le14.race import INPUTS, SEAT, TABLE, describe
+from quatorze.envs.arrays import Ints
+from quatorze.envs.base import MAX_SEATS
+from quatorze.envs.compiler import kernel
+from quatorze.envs.le14.state import State
+from quatorze.envs.primitives import scratch
+
+FILE = Path(__file__).with_name("prospects.safetensors")
+# One of each for 2, 3 and 4 players: a row for each input of the layer, and then its biases
+_FIRST, _SECOND, _LAST = map(load_file(FILE).__getitem__, ("0", "1", "2"))
+_WIDE, _NARROW = _FIRST.shape[2], _SECOND.shape[2]
+_SEATS, _SEAT, _OUTPUTS = TABLE.size, SEAT.size, 2 * MAX_SEATS
+_INPUT_WORDS = INPUTS // 8 + 1
+
+
+@kernel
+def prospects(world: State, surveys: Ints, seat: int) -> float:
+    """The seat's chance of winning, in a world where a turn is about to begin."""
+    players, mover = int(world["players"]), int(world["to_move"])
+    inputs, net = scratch(_INPUT_WORDS).view(np.uint8), players - 2
+    going_out = describe(world, surveys, inputs)
+    # Each sum runs in a fixed order, so that vector instructions of any width give the same.
+    wide, narrow = scratch(_WIDE).view(np.float32), scratch(_NARROW).view(np.float32)
+    for unit in range(_WIDE):
+        wide[unit] = _FIRST[net, INPUTS, unit]
+    for row in range(_SEATS + _SEAT * players):
+        if inputs[row]:
+            for unit in range(_WIDE):
+                wide[unit] += np.float32(inputs[row]) * _FIRST[net, row, unit]
+    for unit in range(_NARROW):
+        narrow[unit] = _SECOND[net, _WIDE, unit]
+    for row in range(_WIDE):
+        active = max(wide[row], np.float32(0))
+        for unit in range(_NARROW):
+            narrow[unit] += active * _SECOND[net, row, unit]
+    logits = scratch(_OUTPUTS).view(np.float32)
+    for unit in range(_OUTPUTS):
+        logits[unit] = _LAST[net, _NARROW, unit]
+    for row in range(_NARROW):
+        active = max(narrow[row], np.float32(0))
+        for unit in range(_OUTPUTS):
+            logits[unit] += active * _LAST[net, row, unit]
+
+    place, staying, gone = (seat + players - mover) % players, 0.0, 0.0
+    for other in range(players):
+        staying += math.exp(logits[other] - logits[place])
+        gone += math.exp(logits[MAX_SEATS + other] - logits[MAX_SEATS + place])
+    if_gone = 1 / gone if world["packets_left"][mover] else int(seat == mover)
+    return going_out * if_gone + (1 - going_out) / staying
