@@ -35,10 +35,14 @@ def prospects(world: State, surveys: Ints, seat: int) -> float:
     wide, narrow = scratch(_WIDE).view(np.float32), scratch(_NARROW).view(np.float32)
     for unit in range(_WIDE):
         wide[unit] = _FIRST[net, INPUTS, unit]
-    for row in range(_SEATS + _SEAT * players):
-        if inputs[row]:
-            for unit in range(_WIDE):
-                wide[unit] += np.float32(inputs[row]) * _FIRST[net, row, unit]
+    rows, listed = scratch(INPUTS), 0
+    for row in range(_SEATS + _SEAT * players):  # most are 0, and a branch would be mispredicted
+        rows[listed] = row
+        listed += int(inputs[row] != 0)
+    for row in rows[:listed]:
+        value = np.float32(inputs[row])
+        for unit in range(_WIDE):
+            wide[unit] += value * _FIRST[net, row, unit]
     for unit in range(_NARROW):
         narrow[unit] = _SECOND[net, _WIDE, unit]
     for row in range(_WIDE):

@@ -55,7 +55,10 @@ def empties(hand: int, its_sum: int, must_discard: bool) -> bool:
         return False
     if must_discard and not last:
         return False
-    return its_sum < 28 or splits(hand - ONE[last], 0)
+    rest = hand - ONE[last]
+    if its_sum < 42:  # beside one combination, the others make 14 too
+        return its_sum < 28 or allowed(rest, 0) | allowed(rest, 1) != 0
+    return splits(rest, 0)
 
 
 @inline_kernel
@@ -100,15 +103,8 @@ def reach(work: Ints, parent: int, move: int, hand: int, table_hash: int) -> int
     return node
 
 
-@kernel
-def table_at(work: Ints, node: int, table: Ints) -> None:
-    """The combinations on the table in this position."""
-    if node == ROOT:
-        for place in range(work[LAID]):
-            table[place] = work[_TABLE + place]
-        return
-    table_at(work, work[node + PARENT], table)
-    move = work[node + MOVE]
+@inline_kernel
+def swap_on(table: Ints, move: int) -> None:
     first, here, there = move >> 16, move >> 8 & 255, move & 255
     if first >= TRADE:
         table[here], table[there] = (
@@ -119,6 +115,22 @@ def table_at(work: Ints, node: int, table: Ints) -> None:
         table[here] = SPLIT[table[here], first - GIVE_PAIR]
     else:
         table[here] = MERGED[table[here], first - TAKE_PAIR]
+
+
+@kernel
+def follow_swaps(work: Ints, node: int, table: Ints) -> None:
+    if work[node + PARENT] != ROOT:
+        follow_swaps(work, work[node + PARENT], table)
+    swap_on(table, work[node + MOVE])
+
+
+@inline_kernel
+def table_at(work: Ints, node: int, table: Ints) -> None:
+    """The combinations on the table in this position."""
+    for place in range(work[LAID]):
+        table[place] = work[_TABLE + place]
+    if node != ROOT:
+        follow_swaps(work, node, table)
 
 
 @kernel
