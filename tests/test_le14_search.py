@@ -53,7 +53,7 @@ def logits_by(layers, inputs):
 
 @every_table
 def test_the_prospects_come_true_as_often_as_they_say(players):
-    seen = list(turns(players, range(250)))
+    seen = list(turns(players, range(600)))
     said = np.array([chances_of(game) for game, _ in seen])
     won = np.eye(players)[[winner for _, winner in seen]]
     assert said.sum(axis=1) == pytest.approx(1, abs=1e-5)

@@ -4,12 +4,12 @@ import math
 
 from quatorze.agents.le14.endings import list_finalists, top_discard
 from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, WORK, heuristic
-from quatorze.agents.le14.outs import chance_of
+from quatorze.agents.le14.outs import chance_of, solved_outs
 from quatorze.agents.le14.plans import adopt, end_turn_so, position_key, swaps_left, table_key
 from quatorze.agents.le14.prospects import prospects
 from quatorze.agents.le14.race import survey_hand, waits_with_kept_hand
 from quatorze.agents.le14.reading import guess_next_hands, guess_worlds, likely_stock
-from quatorze.agents.le14.solver import explore, goes_out, prepare
+from quatorze.agents.le14.solver import explore, prepare
 from quatorze.agents.le14.weights import (
     FINALISTS,
     GUESSES,
@@ -33,6 +33,7 @@ _ENTRIES = 3 * MOST_FINALISTS
 _IMAGINED = 3 * 3  # the entries for a draw that is only imagined
 _AT_ONCE = 128 * MAX_SEATS  # the heaps of the worlds that are held at one time
 _CLEAR = 0.2 * UNIT  # over the root of the worlds tried: a lead that more of them would not undo
+_FAIR_CHANCE = 0.25  # of an out from the stock: it beats a discard that is none, as a rule
 _MEMORY = 2 << 13  # a key and a survey each: most endings share a table, and many worlds a hand
 
 
@@ -112,13 +113,21 @@ def gain_of_discard(state: State, mind: Mind, hands: Ints, number: int, memory: 
 
 
 @kernel
-def best_draw(state: State, mind: Mind, hands: Ints, memory: Ints) -> int:
-    """Most draws are plain from a few worlds, and only the others get the whole budget."""
-    most = 2 * int(mind["parameters"][WORLDS])
+def best_draw(state: State, mind: Mind, work: Ints, hands: Ints, memory: Ints) -> int:
+    """Most draws are plain from the outs or a few worlds; only the others get the whole budget."""
+    seat, most = int(state["to_move"]), 2 * int(mind["parameters"][WORLDS])
+    ranks = solved_outs(work, state["hand"][seat])
+    chance = chance_of(ranks, likely_stock(state, seat))
+    is_out = ranks >> top_discard(state) & 1 != 0
+    if is_out and (chance < _FAIR_CHANCE or not state["packets_left"][seat]):
+        return DRAW_DISCARD
+    if not is_out and chance > _FAIR_CHANCE:
+        return DRAW_STOCK
+    clear = _CLEAR if is_out else _CLEAR / 2  # a hand that is kept meets less luck
     for share in (16, 4, 1):
         number = -(-most // share)
         gain = gain_of_discard(state, mind, hands, number, memory)
-        if abs(gain) > _CLEAR * math.sqrt(number):
+        if abs(gain) > clear * math.sqrt(number):
             break
     return DRAW_DISCARD if gain > 0 else DRAW_STOCK
 
@@ -137,8 +146,7 @@ def search(state: State, mind: Mind) -> int:
         prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), True)
         memory[:] = 0
         if drawing:
-            wins = not known["packets_left"][seat] and goes_out(work, hand + ONE[top])
-            return DRAW_DISCARD if wins else best_draw(known, mind, hands, memory)
+            return best_draw(known, mind, work, hands, memory)
         explore(work, hand, False)
         adopt(known, mind, work, best_ending(known, mind, work, hands, memory))
     return heuristic(known, mind)
