@@ -11,25 +11,34 @@ import quatorze
 from quatorze import le14
 from quatorze.agents.le14 import fitting, race
 from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK
-from quatorze.agents.le14.prospects import FILE, prospects
-from quatorze.agents.le14.reading import can_be_read, guess_worlds, likelihood, likely_stock
+from quatorze.agents.le14.prospects import FILE, TABLES, prospects
+from quatorze.agents.le14.reading import (
+    can_be_read,
+    guess_worlds,
+    is_plain,
+    likelihood,
+    likely_stock,
+)
 from quatorze.agents.le14.solver import prepare
 from quatorze.envs.le14.combinations import ranks_of
 from quatorze.envs.le14.notation import names_of
+from quatorze.envs.le14.rules import start
 from tests.packs import le14_deal, record
 
 every_table = pytest.mark.parametrize("players", [2, 3, 4])
 
 
-def turns(players, seeds):
-    """The games of `heuristic` as each turn begins, and their winners."""
+def turns(players, seeds, second="heuristic"):
+    """The games of `heuristic` as each turn begins, and their winners. Seat 1 may be another's."""
     for seed in seeds:
         game = quatorze.new_game("le14", seed, num_players=players)
-        agent, begun = quatorze.make_agent("heuristic", seed), {}
+        agents, begun = [quatorze.make_agent("heuristic", seed)] * players, {}
+        if second != "heuristic":
+            agents[1] = quatorze.make_agent(second, seed)
         while not game.over:
             if (number := game.view().turns) not in begun:
                 begun[number] = game.copy()
-            game.play(agent.choose(game.view()))
+            game.play(agents[game.to_move].choose(game.view()))
         yield from ((position, game.winner) for position in begun.values())
 
 
@@ -62,6 +71,13 @@ def test_the_prospects_come_true_as_often_as_they_say(players):
         assert won[band].mean() == pytest.approx(said[band].mean(), abs=0.06)
 
 
+@pytest.mark.parametrize("rival", ["greedy", "shed"])
+def test_the_prospects_know_a_weaker_player_by_his_habits(rival):
+    seen = [each for each in turns(2, range(400), rival) if each[0]._states[0]["sheds"][1]]
+    said = np.mean([chances_of(game)[0] for game, _ in seen])
+    assert np.mean([winner == 0 for _, winner in seen]) == pytest.approx(said, abs=0.06)
+
+
 def test_the_prospects_say_more_than_the_packets_do():
     """Even than a guess from the packets that is fitted to these very games."""
     seen = list(turns(2, range(250)))
@@ -73,10 +89,13 @@ def test_the_prospects_say_more_than_the_packets_do():
 
 
 @every_table
-def test_the_kernel_computes_the_network_in_the_file(players):
-    layers = [load_file(FILE)[name][players - 2] for name in "012"]
-    for game, _ in turns(players, range(3)):
+@pytest.mark.parametrize("second", ["heuristic", "greedy"])
+def test_the_kernel_computes_the_network_in_the_file(players, second):
+    networks = load_file(FILE)
+    for game, _ in turns(players, range(3), second):
         world, inputs = game._states[0], np.empty(race.INPUTS, np.uint8)
+        table = TABLES.index((players, world["sheds"].any()))
+        layers = [networks[name][table] for name in "012"]
         chance = race.describe(world, surveys_of(world), inputs)
         odds = np.exp(logits_by(layers, inputs)[0, :, :players])
         staying, gone = odds / odds.sum(axis=1, keepdims=True)
@@ -86,7 +105,7 @@ def test_the_kernel_computes_the_network_in_the_file(players):
 
 
 def test_the_mover_goes_out_as_often_as_the_solver_gives_him():
-    played = fitting.play(2, range(400), seed=1)
+    played = fitting.play(2, False, range(400), seed=1)
     played = played[~played["strayed"]]
     assert played["went_out"][played["chance"] == 1].all()
     for band in (played["chance"] < 0.25, (played["chance"] >= 0.25) & (played["chance"] < 1)):
@@ -97,9 +116,9 @@ def test_the_mover_goes_out_as_often_as_the_solver_gives_him():
 
 @pytest.mark.slow
 def test_a_fit_learns_the_race_and_writes_what_it_learnt():
-    played = fitting.play(3, range(1500), seed=1)
+    played = fitting.play(3, False, range(1500), seed=1)
     torch.manual_seed(0)
-    fit = fitting.Fit(3, played)
+    fit = fitting.Fit(3, False, played)
     written = logits_by(fit.run(), played["inputs"])[:, :, :3]
     assert written == pytest.approx(
         fit.logits(torch.arange(len(played))).detach().numpy(), abs=1e-3
@@ -119,11 +138,31 @@ def test_a_fit_repeats_from_its_seed_in_the_shape_of_the_shipped_file(tmp_path):
     assert mine == shipped
 
 
-def test_the_true_hand_is_likelier_than_others_that_fit():
+@pytest.mark.parametrize(
+    ("rival", "least", "most"), [("heuristic", 0, 0), ("shed", 0, 0.4), ("greedy", 0.9, 1)]
+)
+def test_a_plain_player_is_one_who_melds_early_and_never_swaps(rival, least, most):
+    states = [game._states[0] for game, _ in turns(2, range(40), rival)]
+    late = [is_plain(state, 1) for state in states if state["turns"] >= 10]
+    assert least <= np.mean(late) <= most
+    assert not any(state["sheds"][0] for state in states)
+    assert any(state["sheds"][1] for state in states) == (rival != "heuristic")
+
+
+def test_the_habits_of_one_game_are_not_carried_into_the_next():
+    *_, (game, _) = turns(2, [0], "shed")
+    state = game._states[0]
+    assert state["sheds"].any() and state["has_swapped"].any()
+    start(state)
+    assert not (state["sheds"].any() or state["has_swapped"].any())
+
+
+@pytest.mark.parametrize("second", ["heuristic", "greedy"])
+def test_the_true_hand_is_likelier_than_others_that_fit(second):
     gains = []
-    for game, _ in turns(2, range(40)):
-        state, rival = game._states[0], 1 - game.to_move
-        if can_be_read(state, rival):
+    for game, _ in turns(2, range(60), second):
+        state, rival = game._states[0], 1
+        if game.to_move == 0 and can_be_read(state, rival):
             hands = [game.view().sample(seed)._states[0]["hand"][rival] for seed in range(15)]
             stock = likely_stock(state, game.to_move)
             weights = [

@@ -7,7 +7,7 @@ player cannot use them. So only a heuristic that is told to shed makes one.
 from quatorze.agents.le14.greedy import fewest_left
 from quatorze.agents.le14.outs import chance_of, quick_outs
 from quatorze.agents.le14.plans import MELD_ALL, end_turn_so
-from quatorze.agents.le14.reading import likely_stock
+from quatorze.agents.le14.reading import is_plain, likely_stock, next_seat
 from quatorze.agents.le14.solver import (
     END,
     HAND,
@@ -51,6 +51,8 @@ def weigh_threats(
 ) -> None:
     """For each top discard, the chance that the next player goes out with one of these hands."""
     by_top[:] = 0
+    if is_plain(state, next_seat(state, state["to_move"])):
+        pairs = sums = 0
     for hand in hands:
         ranks = quick_outs(hand, pairs, sums, state["must_discard"] != 0)
         from_stock = int(UNIT * chance_of(ranks, stock))

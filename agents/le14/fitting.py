@@ -1,4 +1,4 @@
-"""Fit the network of `prospects.py`, by temporal differences on games of `heuristic`.
+"""Fit the network of `prospects.py`, by temporal differences on games of the heuristics.
 
 python -m quatorze.agents.le14.fitting prospects.safetensors
 """
@@ -16,13 +16,15 @@ from safetensors.numpy import save
 from torch import Tensor, nn
 
 from quatorze.agents.le14.endings import list_finalists
+from quatorze.agents.le14.greedy import greedy
 from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, heuristic
 from quatorze.agents.le14.plans import end_turn_so, swaps_left
-from quatorze.agents.le14.race import INPUTS, SEAT, TABLE, USUAL, describe, survey_hand
+from quatorze.agents.le14.prospects import TABLES
+from quatorze.agents.le14.race import INPUTS, USUAL, describe, inputs_used, survey_hand
 from quatorze.agents.le14.roster import ROSTER
 from quatorze.agents.le14.solver import explore, prepare
 from quatorze.agents.networks import borrowed_randomness
-from quatorze.envs.arrays import Of, Records
+from quatorze.envs.arrays import Ints, Of, Records
 from quatorze.envs.base import MAX_SEATS, NOBODY
 from quatorze.envs.chance import key_for
 from quatorze.envs.compiler import kernel
@@ -35,6 +37,7 @@ from quatorze.envs.primitives import mix, scratch
 
 GAMES = 300_000
 SHARES = {2: 1.0, 3: 0.1, 4: 0.1}  # of the games asked for, by the number of players
+SHEDDING_SHARE = 0.5  # of those again, for a table where somebody sheds
 WIDE, NARROW = 128, 32
 MAX_TURNS = 80
 TRACES = (1.0, 0.8, 0.6, 0.5, 0.5, 0.5, 0.4, 0.4, 0.4, 0.3, 0.3, 0.3)  # lambda, for each epoch
@@ -42,6 +45,7 @@ RATE, DECAY, MINIBATCH = 0.003, 0.05, 1024
 _HORIZON = 12  # turns, past which a trace has all but faded
 _STRAYS = 4  # one turn in so many ends at random, as the search asks about such endings too
 _STRAY_ENTRIES = 3 * 6
+SOUND, SHEDDER, PLAIN = range(3)  # played by `heuristic`, `shed` and `greedy`
 
 TURN = np.dtype(
     [
@@ -58,41 +62,58 @@ Turns = Annotated[Records, Of(TURN, 1)]
 
 
 @kernel
-def play_game(state: State, mind: Mind, key: int, turns: Turns) -> int:
-    """Play the game of this key, and note each turn. Returns how many."""
+def move_of(kind: int, state: State, mind: Mind, shedder: Mind) -> int:
+    if kind == PLAIN:
+        return greedy(state, mind)
+    return heuristic(state, shedder if kind == SHEDDER else mind)
+
+
+@kernel
+def play_game(state: State, kinds: Ints, mind: Mind, shedder: Mind, key: int, turns: Turns) -> int:
+    """Play the game of this key, with a player of each kind. Note each turn, and say how many."""
     glance, surveys, endings = scratch(GLANCE_WORK), scratch(MAX_SEATS), scratch(_STRAY_ENTRIES)
     state["key"] = key
     refresh(mind, mix(key, -1))
+    refresh(shedder, mix(key, -2))
     start(state)
     while state["to_move"] != NOBODY:
         number, mover = int(state["turns"]), int(state["to_move"])
-        turn, packets = turns[number], state["packets_left"][mover]
+        turn, packets, kind = turns[number], state["packets_left"][mover], kinds[mover]
         prepare(glance, state, GLANCE, swaps_left(state), False)
         for seat in range(state["players"]):
             surveys[seat] = survey_hand(state, glance, seat)
         turn["chance"] = describe(state, surveys, turn["inputs"][:])
-        apply(state, heuristic(state, mind))
-        turn["strayed"] = False
-        if state["turns"] == number and state["phase"] == PLAY and not roll(mind, _STRAYS):
+        apply(state, move_of(kind, state, mind, shedder))
+        drawn, turn["strayed"] = state["turns"] == number and state["phase"] == PLAY, False
+        if kind == SOUND and drawn and not roll(mind, _STRAYS):
             explore(glance, state["hand"][mover], False)
             listed = list_finalists(state, mind, glance, surveys[:0], endings)
             end_turn_so(state, mind, glance, endings[roll(mind, listed)])
             turn["strayed"] = True
         while state["turns"] == number:
-            apply(state, heuristic(state, mind))
+            apply(state, move_of(kind, state, mind, shedder))
         turn["went_out"] = state["packets_left"][mover] < packets or state["winner"] == mover
         turn["last_packet"], turn["ends"] = packets == 0, state["to_move"] == NOBODY
     return int(state["turns"])
 
 
-def play(players: int, numbers: range, seed: int) -> Records:
+def company(players: int, key: int) -> Ints:
+    """The kinds at a table where one player is sound, and another is not."""
+    luck = np.random.default_rng(key % 2**64)
+    unsound = (SHEDDER, PLAIN, PLAIN)
+    rest = luck.choice((SOUND, *unsound), players - 2)
+    return luck.permutation([SOUND, luck.choice(unsound), *rest])
+
+
+def play(players: int, shedding: bool, numbers: range, seed: int) -> Records:
     """The turns of these games, leaving out the few that drag on."""
     rules = DEFINITION.rules.parse({"num_players": players, "max_turns": MAX_TURNS})
     state, key = DEFINITION.new_states(rules)[0], key_for(seed, "fitting", players)
-    mind = ROSTER["heuristic"].policy({}).mind()
+    mind, shedder = (ROSTER[name].policy({}).mind() for name in ("heuristic", "shed"))
     turns, played = np.zeros(MAX_TURNS, TURN), bytearray()
     for number in numbers:
-        length = play_game(state, mind, mix(key, number), turns)
+        kinds = company(players, mix(key, ~number)) if shedding else np.full(players, SOUND)
+        length = play_game(state, kinds, mind, shedder, mix(key, number), turns)
         if not state["truncated"]:
             played += turns[:length].tobytes()
     return np.frombuffer(played, TURN)
@@ -101,9 +122,9 @@ def play(players: int, numbers: range, seed: int) -> Records:
 class Fit:
     """Values are by place in the order of play, the mover first."""
 
-    def __init__(self, players: int, turns: Records) -> None:
+    def __init__(self, players: int, shedding: bool, turns: Records) -> None:
         self.players, self.turns = players, turns
-        used = TABLE.size + players * SEAT.size
+        used = inputs_used(players, shedding)
         self.inputs = torch.from_numpy(turns["inputs"])[:, :used]
         self.scale = torch.tensor(1 / USUAL[:used]).float()
         self.went_out = torch.tensor(turns["went_out"].astype(np.int64))
@@ -154,14 +175,17 @@ class Fit:
         return [layer.numpy() for layer in (first, *rest)]
 
 
+def network_for(players: int, shedding: bool, games: int, seed: int) -> list[NDArray[np.float32]]:
+    share = SHARES[players] * (SHEDDING_SHARE if shedding else 1)
+    turns = play(players, shedding, range(math.ceil(games * share)), seed)
+    with borrowed_randomness():
+        torch.manual_seed(seed)
+        return Fit(players, shedding, turns).run()
+
+
 def fit(path: Path, games: int, seed: int = 0) -> None:
-    """Write a network for each number of players."""
-    networks = []
-    for players, share in SHARES.items():
-        turns = play(players, range(math.ceil(games * share)), seed)
-        with borrowed_randomness():
-            torch.manual_seed(seed)
-            networks.append(Fit(players, turns).run())
+    """Write a network for each kind of table."""
+    networks = [network_for(players, shedding, games, seed) for players, shedding in TABLES]
     layers = {str(n): np.stack(layer) for n, layer in enumerate(zip(*networks, strict=True))}
     write_atomically(path, save(layers))
 

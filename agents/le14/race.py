@@ -10,6 +10,7 @@ from quatorze.agents.le14.outs import (
     second_chance,
     solved_outs,
 )
+from quatorze.agents.le14.reading import is_plain
 from quatorze.envs.arrays import Bytes, Ints
 from quatorze.envs.base import MAX_SEATS
 from quatorze.envs.compiler import inline_kernel, kernel
@@ -18,7 +19,7 @@ from quatorze.envs.le14.combinations import allowed, cards_in, singles, top_rank
 from quatorze.envs.le14.rules import less
 from quatorze.envs.le14.sampling import WHOLE_PACK, table_heap
 from quatorze.envs.le14.state import PACKETS, PAIRS, State
-from quatorze.envs.primitives import bit, write_bits, write_nibbles
+from quatorze.envs.primitives import bit, clone, write_bits, write_nibbles
 
 SURE = 255  # a chance, as a byte
 _MOST_COUNTED = 10
@@ -42,15 +43,27 @@ SEAT = Layout(
     Field("top_goes_out", (), 1, "the top discard is an out"),
     Field("known", (), 4, "its cards that all have seen"),
 )
-INPUTS = TABLE.size + MAX_SEATS * SEAT.size  # the seats follow in the order of play, mover first
-USUAL = np.concatenate([TABLE.high, *[SEAT.high] * MAX_SEATS])
+HABITS = Layout(
+    Field("sheds", (MAX_SEATS,), 1, "the seat has melded without going out"),
+    Field("plain", (MAX_SEATS,), 1, "and has yet to swap"),
+)
+# The seats follow in the order of play, the mover first.
+USUAL = np.concatenate([TABLE.high, *[SEAT.high] * MAX_SEATS, HABITS.high])
+INPUTS = len(USUAL)
 
 _PAIRS, _TOP, _LAID = map(TABLE.start, ("pairs", "top", "laid"))
 _PACKETS, _SIZE, _REMAINDER, _OUTS = map(SEAT.start, ("packets_left", "size", "remainder", "outs"))
 _CHANCES, _SECOND, _GIFTS = map(SEAT.start, ("chances", "second_chance", "gifts"))
 _TOP_GOES_OUT, _KNOWN = map(SEAT.start, ("top_goes_out", "known"))
 _SEATS, _SEAT = TABLE.size, SEAT.size
+_SHEDS, _PLAIN = (INPUTS - HABITS.size + HABITS.start(name) for name in ("sheds", "plain"))
 _RANKS, _ALL_PAIRS = bit(14) - 1, bit(PAIRS) - 1
+
+
+@inline_kernel
+def inputs_used(players: int, shedding: bool) -> int:
+    """Those after them are 0 at such a table."""
+    return INPUTS if shedding else _SEATS + _SEAT * players
 
 
 @kernel
@@ -76,7 +89,13 @@ def survey_hand(world: State, glance: Ints, seat: int) -> int:
     `glance` is a solver prepared for this table.
     """
     hand, must_discard = world["hand"][seat], world["must_discard"] != 0
-    ranks, second = solved_outs(glance, hand), 0
+    if is_plain(world, seat):
+        world = clone(world)
+        world["max_swaps"] = 0
+        ranks = outs_on_table(world, hand)
+    else:
+        ranks = solved_outs(glance, hand)
+    second = 0
     if waits_with_kept_hand(world, seat):
         stock = undrawn(world)
         missing = max(1e-9, 1 - chance_of(ranks, stock))
@@ -131,4 +150,5 @@ def describe(world: State, surveys: Ints, out: Bytes) -> float:
             draws = draws & 1 | bit(top)
         write_gifts(own, survey, world["hand"][before], draws, stock)
         own[_TOP_GOES_OUT], own[_KNOWN] = survey >> top & 1, cards_in(world["known"][seat])
+        out[_SHEDS + place], out[_PLAIN + place] = world["sheds"][seat], is_plain(world, seat)
     return 1.0 if surveys[mover] >> top & 1 else chance_of(surveys[mover], stock)

@@ -1,5 +1,9 @@
 """Guesses at hands. A player's last turn says much of his: he would have gone out with the card
-that he discarded had he been able, taken any pair that he could, and kept the better cards."""
+that he discarded had he been able, taken any pair that he could, and kept the better cards.
+
+A plain player is one who has melded without going out, and has yet to swap. He is taken to see no
+swaps, to meld all that he can and to throw his highest.
+"""
 
 import math
 
@@ -8,7 +12,7 @@ from quatorze.agents.le14.weights import TRIES
 from quatorze.envs.arrays import Ints
 from quatorze.envs.base import MAX_SEATS
 from quatorze.envs.compiler import inline_kernel, kernel
-from quatorze.envs.le14.combinations import ONE, cards_in, singles, total
+from quatorze.envs.le14.combinations import ONE, allowed, cards_in, singles, total
 from quatorze.envs.le14.sampling import any_card, stock_from, unseen_by
 from quatorze.envs.le14.state import State
 from quatorze.envs.policy import Mind, random_word
@@ -25,6 +29,11 @@ _LOW_KEPT = 0.02  # earlier discards were high too, so each pip in a hand makes 
 @inline_kernel
 def next_seat(state: State, seat: int) -> int:
     return seat + 1 if seat + 1 < state["players"] else 0
+
+
+@inline_kernel
+def is_plain(state: State, seat: int) -> bool:
+    return state["sheds"][seat] != 0 and not state["has_swapped"][seat]
 
 
 @kernel
@@ -45,6 +54,9 @@ def some_cards(heap: int, number: int, key: int) -> int:
 def likelihood(state: State, seat: int, hand: int, stock: int) -> float:
     """Of the seat's having ended its last turn with this hand, on this table."""
     discarded, passed_over = int(state["discarded"][seat]), int(state["passed_over"][seat])
+    if is_plain(state, seat):
+        melds = allowed(hand, 0) | allowed(hand, 1)
+        return _OVERSIGHT ** (cards_in(hand >> 4 * discarded) + int(melds != 0))
     ranks = outs_on_table(state, hand)
     chance, choices = chance_of(ranks, stock), 1.0
     for rank in range(1, 14):
@@ -61,6 +73,8 @@ def likelihood(state: State, seat: int, hand: int, stock: int) -> float:
 @kernel
 def can_be_read(state: State, seat: int) -> bool:
     """Whether the seat kept its hand last turn, and nobody has gone out onto the table since."""
+    if is_plain(state, seat):  # the table is nothing to him
+        return state["discarded"][seat] != 0
     while seat != state["to_move"] and state["discarded"][seat]:
         seat = next_seat(state, seat)
     return seat == state["to_move"]

@@ -8,7 +8,7 @@ from quatorze.agents.le14.outs import chance_of, solved_outs
 from quatorze.agents.le14.plans import adopt, end_turn_so, position_key, swaps_left, table_key
 from quatorze.agents.le14.prospects import prospects
 from quatorze.agents.le14.race import survey_hand, waits_with_kept_hand
-from quatorze.agents.le14.reading import guess_next_hands, guess_worlds, likely_stock
+from quatorze.agents.le14.reading import guess_next_hands, guess_worlds, is_plain, likely_stock
 from quatorze.agents.le14.solver import explore, prepare
 from quatorze.agents.le14.weights import (
     FINALISTS,
@@ -52,7 +52,8 @@ def worth(state: State, mind: Mind, work: Ints, ending: int, worlds: Ints, memor
         for seat in range(world["players"]):
             world["hand"][seat] = kept if kept and seat == mover else worlds[first + seat]
         for seat in range(world["players"]):
-            key = mix(table, 2 * world["hand"][seat] + int(waits_with_kept_hand(world, seat)))
+            key = 2 * world["hand"][seat] + int(waits_with_kept_hand(world, seat))
+            key = mix(table ^ int(is_plain(world, seat)), key)
             slot = key & _MEMORY - 2
             if memory[slot] != key:
                 memory[slot], memory[slot + 1] = key, survey_hand(world, glance, seat)

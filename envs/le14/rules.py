@@ -169,7 +169,7 @@ def offer_draw(state: State) -> None:
 @kernel
 def begin_turn(state: State, seat: int) -> None:
     state["to_move"] = seat
-    state["swaps"] = state["turn_begun"] = 0
+    state["swaps"] = state["turn_begun"] = state["melded"] = 0
     hand = state["hand"][seat]
     if total(hand) % 14 == 0 and splits(hand, 0):
         offer_lay_out(state, hand)
@@ -199,11 +199,12 @@ def pick_up(state: State, seat: int) -> None:
 @kernel
 def end_turn(state: State, seat: int) -> None:
     state["turns"] += 1
-    if not state["size"][seat]:
-        if state["packets_left"][seat]:
-            pick_up(state, seat)
-        else:
-            state["winner"] = seat
+    if state["size"][seat]:
+        state["sheds"][seat] |= state["melded"]
+    elif state["packets_left"][seat]:
+        pick_up(state, seat)
+    else:
+        state["winner"] = seat
     if state["winner"] == NOBODY and state["turns"] < state["max_turns"]:
         begin_turn(state, seat + 1 if seat + 1 < state["players"] else 0)
     else:
@@ -226,6 +227,7 @@ def deal(state: State) -> None:
     for seat in range(MAX_SEATS):
         state["hand"][seat] = state["known"][seat] = state["restocked"][seat] = 0
         state["size"][seat] = state["packets_left"][seat] = 0
+        state["sheds"][seat] = state["has_swapped"][seat] = 0
         if seat < players:
             state["packets_left"][seat] = len(PACKETS)
             pick_up(state, seat)
@@ -321,6 +323,7 @@ def swap(state: State, seat: int, combination: int) -> None:
         else:
             replace(state, state["source"], MERGED[state["source"], pair])
     state["swaps"] += 1
+    state["has_swapped"][seat] = 1
     survey_table(state)
 
 
@@ -345,7 +348,7 @@ def apply(state: State, action: int) -> None:
         give(state, seat, HEAP[action], LENGTH[action])
         lay(state, action)
         survey_table(state)
-        state["turn_begun"] = 1
+        state["turn_begun"] = state["melded"] = 1
         if not state["size"][seat]:
             end_turn(state, seat)
             return

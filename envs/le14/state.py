@@ -47,8 +47,11 @@ STATE = state_dtype(
     ("packets_left", "i1", (MAX_SEATS,)),
     ("discarded", "i1", (MAX_SEATS,)),  # on each seat's last turn; 0 with a new packet
     ("passed_over", "i1", (MAX_SEATS,)),  # the top discard that it then left, or 0
+    ("sheds", "i1", (MAX_SEATS,)),  # it has melded in some turn without going out
+    ("has_swapped", "i1", (MAX_SEATS,)),
     ("phase", "i1"),
     ("turn_begun", "i1"),  # the seat to move has drawn or melded
+    ("melded", "i1"),  # in this turn
     ("swaps", "i1"),
     ("pair", "i1"),  # of the swap being built
     ("source", "i1"),  # the combination that a trade takes its pair from
