@@ -73,7 +73,12 @@ def test_the_prospects_come_true_as_often_as_they_say(players):
 
 @pytest.mark.parametrize("rival", ["greedy", "shed"])
 def test_the_prospects_know_a_weaker_player_by_his_habits(rival):
-    seen = [each for each in turns(2, range(400), rival) if each[0]._states[0]["sheds"][1]]
+    """`shed` passes for plain until it swaps."""
+    seen = [
+        (game, winner)
+        for game, winner in turns(2, range(600), rival)
+        if game._states[0]["sheds"][1] and is_plain(game._states[0], 1) == (rival == "greedy")
+    ]
     said = np.mean([chances_of(game)[0] for game, _ in seen])
     assert np.mean([winner == 0 for _, winner in seen]) == pytest.approx(said, abs=0.06)
 
