@@ -36,7 +36,7 @@ from quatorze.envs.policy import Mind, refresh, roll
 from quatorze.envs.primitives import mix, scratch
 
 GAMES = 300_000
-SHARES = {2: 1.0, 3: 0.1, 4: 0.1}  # of the games asked for, by the number of players
+SHARES = {2: 1.0, 3: 0.4, 4: 0.4}  # of the games asked for, by the number of players
 SHEDDING_SHARE = 0.5  # of those again, for a table where somebody sheds
 WIDE, NARROW = 128, 32
 MAX_TURNS = 80
