@@ -166,8 +166,8 @@ def test_the_habits_of_one_game_are_not_carried_into_the_next():
 def test_the_true_hand_is_likelier_than_others_that_fit(second):
     gains = []
     for game, _ in turns(2, range(60), second):
-        state, rival = game._states[0], 1
-        if game.to_move == 0 and can_be_read(state, rival):
+        state, rival = game._states[0], 1 - game.to_move
+        if (rival == 1 or second == "heuristic") and can_be_read(state, rival):
             hands = [game.view().sample(seed)._states[0]["hand"][rival] for seed in range(15)]
             stock = likely_stock(state, game.to_move)
             weights = [
