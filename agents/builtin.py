@@ -46,6 +46,7 @@ class Recipe:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     slow: bool = False
     fixed: frozenset[str] = frozenset()
+    version: int = 1  # stored results name it; raise it if any move changes
 
     @property
     def offered(self) -> dict[str, Parameter]:
@@ -114,6 +115,11 @@ class BuiltIn:
             return roster(game)[self.name].policy(self.parameters)
         except InputError as error:
             raise type(error)(f"{self.name} in {game}: {error}") from None
+
+    def identity(self, game: str) -> tuple[str, int, dict[str, float]]:
+        """What fixes its play in this game: its name, behaviour version and parameters."""
+        values, recipe = self._policy(game).parameters, roster(game)[self.name]
+        return self.name, recipe.version, dict(zip(recipe.parameters, values, strict=True))
 
     def new_game(self, seed: int | None) -> None:
         self._luck = key_for(check_seed(seed), "agent")

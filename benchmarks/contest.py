@@ -40,7 +40,14 @@ class Contest:
             if self.out:
                 engine.store = stack.enter_context(store.writing(self.out, exports.OUTPUTS))
                 seated = [line_up.agents for line_up in line_ups]
-                engine.store.enter(kind, engine.dealer, engine.move_timeout, agents, seated)
+                engine.store.enter(
+                    kind,
+                    engine.dealer,
+                    engine.move_timeout,
+                    agents,
+                    seated,
+                    lambda label, stored: engine.contestants[label].was(stored),
+                )
                 engine.store.note(deals=self.deals, command=self.command)
                 engine.store.commit()
             yield agents

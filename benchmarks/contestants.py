@@ -1,6 +1,7 @@
 """An agent as a match takes it: checked, identified, and ready to be sent to other processes."""
 
 import copy
+import json
 import os
 import random
 import sys
@@ -16,7 +17,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from quatorze.agents.builtin import BuiltIn, roster
+from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.dealer import Dealer
 from quatorze.benchmarks import identity
 from quatorze.benchmarks.identity import Digest, hash_of
@@ -135,9 +136,9 @@ class Contestant:
             if isinstance(value, bool | int | float | str) and name != "label" and name[0] != "_"
             if self.ours or not self.name  # a name gives a user's agent all its parameters
         }
+        version = getattr(agent, "version", "")
         if self.policy and isinstance(agent, BuiltIn):
-            names = roster(self.dealer.definition.name)[agent.name].parameters
-            parameters = dict(zip(names, self.policy.parameters, strict=False))
+            _, version, parameters = agent.identity(self.dealer.definition.name)
         files = {name: self._hashes[path] for name, path in self.sources.items() if self.name}
         if isinstance(path := held.get("path"), Path) and path.is_file() and self.ours:
             files[os.fspath(path)] = identity.file_hash(path)
@@ -146,13 +147,23 @@ class Contestant:
             "name": self.name or f"<a live {type(agent).__qualname__}>",
             "parameters": parameters | self.parameters,
             "files": files,
-            "version": str(getattr(agent, "version", "")),
+            "version": str(version),
             "hash": state,
         }
         return self._before
 
-    def _hash(self) -> str:
-        agent, digest = identity.unwrapped(self.agent), Digest(self.dealer)
+    def was(self, stored: Mapping[str, Any]) -> bool:
+        """Whether this is the agent that results of version 1 describe so."""
+        if self.ours and isinstance(self.agent, BuiltIn) and not stored["version"]:
+            name, version, parameters = self.agent.identity(self.dealer.definition.name)
+            if stored["name"].partition(":")[0].strip().lower() == name:
+                return version == 1 and stored["parameters"] == parameters
+        known = json.loads(Path(__file__).with_name("kernels-735ecc3.json").read_bytes())
+        tables = (games[self.dealer.definition.name] for games in known.values())
+        return any(self._hash(kernels) == stored["hash"] for kernels in tables)
+
+    def _hash(self, kernels: Mapping[str, str] | None = None) -> str:
+        agent, digest = identity.unwrapped(self.agent), Digest(self.dealer, kernels)
         if self.ours:
             return hash_of(digest(agent))
         policy = self.policy and (self.policy.kernel.fingerprint, self.policy.parameters)

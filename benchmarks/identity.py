@@ -8,12 +8,13 @@ import sys
 import sysconfig
 import types
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
+from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.dealer import Dealer
 from quatorze.agents.users import Acting
 
@@ -38,11 +39,6 @@ def hash_of(*parts: object) -> str:
 def file_hash(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def rules_hash(dealer: Dealer) -> str:
-    kernels = dealer.definition.kernels
-    return hash_of(*(part.fingerprint for part in (kernels.start, kernels.apply, kernels.margin)))
 
 
 def is_installed(path: Path | str) -> bool:
@@ -96,8 +92,9 @@ def _imports(path: Path, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 class Digest:
     """Hashes of values that are the same in every process: data by content, code by bytecode."""
 
-    def __init__(self, dealer: Dealer) -> None:
-        self._dealer = dealer
+    def __init__(self, dealer: Dealer, kernels: Mapping[str, str] | None = None) -> None:
+        """With `kernels`, built-in agents are known by these hashes, as in results of version 1."""
+        self._dealer, self._kernels = dealer, kernels
         self._open: set[int] = set()
         self._done: dict[int, tuple[object, str]] = {}
 
@@ -151,8 +148,11 @@ class Digest:
 
     def _built_in(self, agent: Any) -> object:
         definition, rules = self._dealer.definition, self._dealer.rules
-        if hasattr(agent, "compiled") and (policy := agent.compiled(definition)):
-            return policy.kernel.fingerprint, policy.parameters
+        if isinstance(agent, BuiltIn):
+            name, version, parameters = agent.identity(definition.name)
+            if self._kernels and version == 1:
+                return self._kernels.get(name), tuple(parameters.values())
+            return name, version, sorted(parameters.items())
         network = agent.policy_for(definition, rules) if hasattr(agent, "policy_for") else agent
         if hasattr(network, "actor"):
             return self(network.actor), network.deterministic

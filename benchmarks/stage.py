@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from quatorze.agents.dealer import Dealer, MatchRoom, Played
 from quatorze.benchmarks.contestants import Contestant, Parcel, borrowed_generators
-from quatorze.benchmarks.identity import Digest, rules_hash
+from quatorze.benchmarks.identity import Digest
 from quatorze.benchmarks.players import KILLED, Host, Player, Sandbox
 from quatorze.envs.errors import InputError
 
@@ -43,7 +43,7 @@ class Job:
         digest = Digest(terms.dealer)
         hashes = {label: digest(one.agent) for label, one in contestants.items() if one.ours}
         parcels = {label: one.parcel(far) for label, one in contestants.items()}
-        return cls(terms, parcels, hashes | {"": rules_hash(terms.dealer)})
+        return cls(terms, parcels, hashes | {"": str(terms.dealer.definition.rules_version)})
 
 
 class Stage:
@@ -54,7 +54,7 @@ class Stage:
         self._players: dict[tuple[str, int], Any] = {}
         self._room: MatchRoom | None = None
         self._seated = Chunk((), 0, 0)
-        self._check("", rules_hash(terms.dealer))
+        self._check("", str(terms.dealer.definition.rules_version))
 
     def _check(self, label: str, found: str) -> None:
         if isinstance(self._cast, Job) and self._cast.hashes[label] != found:

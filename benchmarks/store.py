@@ -6,7 +6,7 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from quatorze.agents.dealer import Dealer, Fault, Played
-from quatorze.benchmarks.identity import rules_hash
 from quatorze.envs.errors import InputError
 from quatorze.envs.files import make_folder
 
-VERSION = 1
+VERSION = 2
 FILE = "results.sqlite"
 _APPLICATION = int.from_bytes(b"qz14")
 _COMMIT_SECONDS = 0.25
@@ -87,6 +86,7 @@ class Store:
         move_timeout: float | None,
         agents: Mapping[str, Mapping[str, Any]],
         line_ups: Sequence[tuple[str, ...]],
+        was: Callable[[str, Mapping[str, Any]], bool],
     ) -> None:
         """Add what is new, or refuse, with nothing changed, what differs from the stored games."""
         if self.empty:
@@ -97,19 +97,25 @@ class Store:
             **{f"rule {name}": value for name, value in dataclasses.asdict(dealer.rules).items()},
             "seed": dealer.seed,
             "move timeout": move_timeout,
-            "hash of the rules' code": rules_hash(dealer),
+            "version of the rules": dealer.definition.rules_version,
         }
         folder = self.path.parent
         played = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
         seen = {label for row, n in self.line_ups.items() if (n,) in played for label in row}
-        for name, value in self.about()["terms"].items() if played else ():
+        stored = self.about()["terms"] if played else {}
+        if stored.pop("hash of the rules' code", None):  # as version 1 of this file named them
+            stored["version of the rules"] = 1
+        for name, value in stored.items():
             if terms.get(name) != value:
                 raise InputError(
                     f"{folder} holds games whose {name} is {value!r}, not {terms.get(name)!r}. "
                     "Results are never mixed: choose another folder"
                 )
-        for label, name, known in self._database.execute("SELECT label, name, hash FROM agents"):
-            if label in seen and label in agents and agents[label]["hash"] != known:
+        query = "SELECT label, name, parameters, version, hash FROM agents"
+        for label, name, values, version, known in self._database.execute(query):
+            row = {"name": name, "parameters": json.loads(values), "version": version}
+            changed = label in seen and label in agents and agents[label]["hash"] != known
+            if changed and not was(label, row | {"hash": known}):
                 raise InputError(
                     f"the agent {label} has changed since it played in {folder} as {name}: its "
                     "code, weights or parameters differ. Results are never mixed: give it a new "
@@ -117,8 +123,9 @@ class Store:
                 )
         for label, about in agents.items():
             parameters, files = (json.dumps(about[key]) for key in ("parameters", "files"))
-            row = label, about["name"], parameters, files, about["version"], about["hash"]
-            self._database.execute("REPLACE INTO agents VALUES (?, ?, ?, ?, ?, ?)", row)
+            cells = label, about["name"], parameters, files, about["version"], about["hash"]
+            self._database.execute("REPLACE INTO agents VALUES (?, ?, ?, ?, ?, ?)", cells)
+        self._database.execute(f"PRAGMA user_version = {VERSION}")
         for line_up in line_ups:
             if line_up not in self.line_ups:
                 self.line_ups[line_up] = number = len(self.line_ups) + 1

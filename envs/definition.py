@@ -52,6 +52,9 @@ class Definition:
     observation: Layout
     hidden: Layout
     encoding_version: int = 0
+    rules_version: int = (
+        1  # stored results name it; raise it if a seed or a move changes its effect
+    )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return definition, (self.name,)

@@ -108,10 +108,11 @@ def timeless(result):
     return without(result if isinstance(result, dict) else result.to_dict())
 
 
-def command(*words, cwd=None, **more):
+def command(*words, cwd=None, **variables):
     """Run the command line to its end."""
     line = [sys.executable, "-m", "quatorze", *map(str, words)]
-    return subprocess.run(line, cwd=cwd, capture_output=True, text=True, timeout=900, **more)
+    more = {"cwd": cwd, "env": os.environ | variables, "timeout": 900}
+    return subprocess.run(line, capture_output=True, text=True, **more)
 
 
 def kill_a_worker(log, killed):

@@ -4,6 +4,7 @@ import csv
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,14 +90,14 @@ def test_a_changed_built_in_or_rule_is_noticed(tmp_path, monkeypatch):
     for recipe in (
         roster("piquet")["heuristic"].varied(**{name: value + 1}),
         roster("piquet")["greedy"],
+        replace(roster("piquet")["heuristic"], version=2),
     ):
         with monkeypatch.context() as patch:
             patch.setitem(roster("piquet"), "heuristic", recipe)
             with pytest.raises(quatorze.InputError, match="heuristic has changed"):
                 quatorze.match("piquet", ["heuristic", "random"], 5, out=tmp_path)
-    kernels = quatorze.definition("piquet").kernels
-    monkeypatch.setattr(kernels, "margin", kernels.score)
-    with pytest.raises(quatorze.InputError, match="rules' code"):
+    monkeypatch.setitem(vars(quatorze.definition("piquet")), "rules_version", 2)
+    with pytest.raises(quatorze.InputError, match="version of the rules is 1, not 2"):
         quatorze.match("piquet", ["heuristic", "random"], 5, out=tmp_path)
 
 
@@ -171,7 +172,7 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (f"PRAGMA user_version = {store.VERSION + 1}", "reads up to 1"),
+        (f"PRAGMA user_version = {store.VERSION + 1}", "reads up to 2"),
         ("PRAGMA application_id = 5", "not one of quatorze's"),
         ("UPDATE chunks SET actions = substr(actions, 1, 9)", "damaged at deal 0"),
         ("DROP TABLE faults", "no such table"),

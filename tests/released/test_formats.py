@@ -10,7 +10,7 @@ import quatorze
 
 @pytest.fixture
 def stored(tmp_path):
-    return Path(shutil.copytree(Path(__file__).parent / "stored", tmp_path / "stored"))
+    return Path(shutil.copytree(Path(__file__).parents[1] / "stored", tmp_path / "stored"))
 
 
 @pytest.mark.slow
