@@ -13,6 +13,7 @@ test: .venv/.with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 	$(PYTEST) -n 2
 
 bench: .venv/.with-bench

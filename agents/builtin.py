@@ -1,22 +1,21 @@
 """The built-in agents: compiled policies with named parameters, found by name and game."""
 
+import pkgutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from quatorze.agents.protocol import build_move
-from quatorze.envs.base import Rules
-from quatorze.envs.chance import check_seed, key_for
-from quatorze.envs.compiler import Kernel
-from quatorze.envs.definition import Definition
-from quatorze.envs.errors import InputError, one_of, real_number, unknown, whole_number
-from quatorze.envs.games import GAMES, game_name
-from quatorze.envs.policy import Policy
-from quatorze.envs.view import View
+from quatorze.agents.protocol import BaseAgent, build_move
+from quatorze.envs.core.game import View
+from quatorze.envs.core.registry import GAMES, game_name
+from quatorze.envs.core.rng import check_seed, key_for
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError, one_of, real_number, unknown, whole_number
+from quatorze.envs.jit.compiler import Kernel
+from quatorze.envs.runtime import policy_loops
+from quatorze.envs.runtime.policy import CompiledPolicy
 
 
 class Parameter(NamedTuple):
@@ -36,7 +35,7 @@ def weight(default: float, meaning: str) -> Parameter:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class AgentSpec:
     """A policy kernel, and its parameters in the order in which it reads them.
 
     Those that are `fixed` keep their defaults, and cannot be given.
@@ -59,7 +58,7 @@ class Recipe:
         changed = {name: self.parameters[name]._replace(default=values[name]) for name in values}
         return replace(self, parameters={**self.parameters, **changed}, fixed=self.fixed | without)
 
-    def policy(self, given: Mapping[str, object]) -> Policy:
+    def policy(self, given: Mapping[str, object]) -> CompiledPolicy:
         for name in given:
             if name not in self.offered:
                 raise unknown("parameter", name, self.offered)
@@ -67,26 +66,26 @@ class Recipe:
             parameter.checked(name, given[name]) if name in given else parameter.default
             for name, parameter in self.parameters.items()
         ]
-        return Policy(self.kernel, tuple(values), self.slow)
+        return CompiledPolicy(self.kernel, tuple(values), self.slow)
 
 
 @cache
-def roster(game: str) -> Mapping[str, Recipe]:
-    return import_module(f"quatorze.agents.{game}.roster").ROSTER
+def built_ins(game: str) -> Mapping[str, AgentSpec]:
+    return pkgutil.resolve_name(f"quatorze.agents.{game}.built_ins:BUILT_INS")
 
 
 def built_in_names() -> list[str]:
-    return list({name: None for game in GAMES for name in roster(game)})
+    return list({name: None for game in GAMES for name in built_ins(game)})
 
 
 def parameters_of(name: str, game: str) -> dict[str, float]:
     """A built-in agent's parameters in this game, with their defaults."""
-    agents = roster(game_name(game))
+    agents = built_ins(game_name(game))
     recipe = agents[one_of(f"{game} agent", name, agents)]
     return {key: parameter.default for key, parameter in recipe.offered.items()}
 
 
-class BuiltIn:
+class BuiltIn(BaseAgent):
     """A built-in agent. It plays whichever game it is shown, if that game has one of its name."""
 
     def __init__(self, name: str, seed: int | None = None, **parameters: object) -> None:
@@ -106,44 +105,47 @@ class BuiltIn:
         raise min(errors, key=lambda error: "unknown" in str(error))
 
     def _games(self) -> list[str]:
-        return [game for game in GAMES if self.name in roster(game)]
+        return [game for game in GAMES if self.name in built_ins(game)]
 
-    def _policy(self, game: str) -> Policy:
-        if self.name not in roster(game):
+    def _policy(self, game: str) -> CompiledPolicy:
+        if self.name not in built_ins(game):
             raise InputError(f"{self.name} plays {' and '.join(self._games())}, not {game}")
         try:
-            return roster(game)[self.name].policy(self.parameters)
+            return built_ins(game)[self.name].policy(self.parameters)
         except InputError as error:
             raise type(error)(f"{self.name} in {game}: {error}") from None
 
     def identity(self, game: str) -> tuple[str, int, dict[str, float]]:
         """What fixes its play in this game: its name, behaviour version and parameters."""
-        values, recipe = self._policy(game).parameters, roster(game)[self.name]
+        values, recipe = self._policy(game).parameters, built_ins(game)[self.name]
         return self.name, recipe.version, dict(zip(recipe.parameters, values, strict=True))
 
     def new_game(self, seed: int | None) -> None:
-        self._luck = key_for(check_seed(seed), "agent")
-        self._minds: dict[str, Any] = {}
+        self._rng_key = key_for(check_seed(seed), "agent")
+        self._policy_states: dict[str, Any] = {}
 
-    def check(self, definition: Definition, rules: Rules) -> None:
+    def check(self, definition: GameSpec, rules: Rules) -> None:
         self._policy(definition.name)
 
-    def compiled(self, definition: Definition) -> Policy | None:
+    def compiled(self, definition: GameSpec) -> CompiledPolicy | None:
         """None for a subclass with a `choose` of its own, which must then be asked."""
         return self._policy(definition.name) if type(self).choose is BuiltIn.choose else None
 
     def choose(self, view: View) -> str:
-        if view.name not in self._minds:
-            mind = self._policy(view.name).mind()
-            mind["luck"] = self._luck
-            self._minds[view.name] = np.array([mind])
-        minds = self._minds[view.name]
-        return build_move(view, lambda states: view.definition.loops.decide(states, minds))
+        if view.name not in self._policy_states:
+            self._policy_states[view.name] = self._policy(view.name).new_states()
+            self._policy_states[view.name]["rng_key"] = self._rng_key
+        policy_states = self._policy_states[view.name]
+        decide = view.definition.specialise(policy_loops).decide
+        return build_move(view, lambda states: decide(states, policy_states))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        for game, minds in self._minds.items():  # addresses differ between processes
-            minds["policy"] = self._policy(game).kernel.address
+        for (
+            game,
+            policy_states,
+        ) in self._policy_states.items():  # addresses differ between processes
+            policy_states["policy"] = self._policy(game).kernel.address
 
     def __repr__(self) -> str:
         return f"<the agent {self.label}>"

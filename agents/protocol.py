@@ -8,9 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.base import copy_states
-from quatorze.envs.errors import IllegalMove, InputError
-from quatorze.envs.view import View
+from quatorze.envs.core.game import View
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.core.state import copy_states
+from quatorze.envs.io.errors import IllegalMove, InputError
+from quatorze.envs.runtime.policy import CompiledPolicy
 
 
 class Agent(Protocol):
@@ -21,6 +24,17 @@ class Agent(Protocol):
 class BatchAgent(Protocol):
     def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any:
         """A legal action for each row."""
+
+
+class BaseAgent:
+    """The base of our own agents. Only its subclasses are asked for these hooks."""
+
+    def check(self, definition: GameSpec, rules: Rules) -> None:
+        """Raise an InputError if the agent cannot play this game."""
+
+    def compiled(self, definition: GameSpec) -> CompiledPolicy | None:
+        """A policy that moves for the agent inside the kernel, if it has one."""
+        return None
 
 
 def build_move(view: View, next_action: Any) -> str:
@@ -46,3 +60,18 @@ def choose_by_acting(agent: BatchAgent, view: View) -> str:
         return agent.act(observation[None], mask[None].view(np.bool_))[0]
 
     return build_move(view, next_action)
+
+
+class WithChoose:
+    """Gives `choose` to an agent that has only `act`."""
+
+    def __init__(self, agent: BatchAgent) -> None:
+        self.agent = agent
+
+    def choose(self, view: View) -> str:
+        return choose_by_acting(self.agent, view)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "agent" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.agent, name)

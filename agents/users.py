@@ -13,23 +13,8 @@ from typing import Any
 
 import cloudpickle
 
-from quatorze.agents.protocol import choose_by_acting
-from quatorze.envs.errors import InputError, unknown
-
-
-class Acting:
-    """Gives `choose` to an agent that only has `act`."""
-
-    def __init__(self, agent: Any) -> None:
-        self.agent = agent
-
-    def choose(self, view: Any) -> str:
-        return choose_by_acting(self.agent, view)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "agent" or name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self.agent, name)
+from quatorze.agents.sources import read_source
+from quatorze.envs.io.errors import InputError, unknown
 
 
 def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[str, Any]) -> Any:
@@ -40,7 +25,7 @@ def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[st
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"cannot load {home}: {describe(error)}") from error
+        raise InputError(f"cannot load {home}: {describe_error(error)}") from error
     try:
         kind = reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -53,20 +38,24 @@ def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[st
             parameters = {"seed": seed, **parameters}
         agent = kind(**parameters)
     except Exception as error:
-        raise InputError(f"cannot make {home}:{name}: {describe(error)}") from error
+        raise InputError(f"cannot make {home}:{name}: {describe_error(error)}") from error
     if not (hasattr(agent, "choose") or hasattr(agent, "act")):
         raise InputError(f"{home}:{name} needs choose(view) or act(observations, masks)")
     if seed is not None and hasattr(agent, "new_game"):
         agent.new_game(seed)
-    return agent if hasattr(agent, "choose") else Acting(agent)
+    return agent
 
 
-def describe(error: BaseException) -> str:
-    """An exception in one line, with where it was raised."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    inside = frames and not isinstance(error, SyntaxError) and frames[-1].filename[0] != "<"
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if inside else ""
-    return f"{type(error).__name__}: {error}{place}"
+def describe_error(error: BaseException) -> str:
+    """One line that reads the same on every machine, with the line of the user's file at fault."""
+    places = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith(("quatorze.", "importlib"))
+    ]
+    own = [f" ({Path(file).name}, line {line})" for file, line in places if file == places[0][0]]
+    text = "".join(traceback.format_exception_only(error)).strip()[:800]
+    return "".join(letter if letter.isprintable() else " " for letter in text) + "".join(own[-1:])
 
 
 def _load_module(name: str) -> ModuleType:
@@ -87,8 +76,7 @@ def _load_file(path: Path) -> ModuleType:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
-            wide = source.startswith((b"\xff\xfe", b"\xfe\xff"))
-            exec(compile(source.decode("utf-16") if wide else source, path, "exec"), vars(module))
+            exec(compile(read_source(path), path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

@@ -8,39 +8,46 @@ from typing import Any
 
 import numpy as np
 
-from quatorze.agents.builtin import BuiltIn
-from quatorze.agents.dealer import Dealer, MatchRoom, Played, figures_of
-from quatorze.agents.intervals import Interval, Mean
-from quatorze.agents.ledger import BLOCK, Ledger, LineUp
-from quatorze.benchmarks import schedule
-from quatorze.benchmarks.ratings import Ratings, Wins, score_at
-from quatorze.benchmarks.sprt import Sprt, Trial
-from quatorze.envs.arrays import Floats
-from quatorze.envs.games import definition
+from quatorze.agents.loading import load_agent
+from quatorze.benchmarks.match.deals import DealSchedule, GameResults
+from quatorze.benchmarks.match.duplicate import DuplicateRunner
+from quatorze.benchmarks.match.match_stats import MatchStats
+from quatorze.benchmarks.match.schedule import all_line_ups, tables
+from quatorze.benchmarks.stats.intervals import Interval, Mean
+from quatorze.benchmarks.stats.means import BLOCK, LineUp
+from quatorze.benchmarks.stats.ratings import Ratings, Wins, score_at
+from quatorze.benchmarks.stats.sprt import Sprt, Trial
+from quatorze.envs.core.registry import definition
+from quatorze.envs.jit.arrays import Floats
 
 POOL = 20_000  # deals
 _NARROW = 1e-9
 
 
-def _dealer(game: str, seats: int) -> Dealer:
+def _schedule(game: str, seats: int) -> DealSchedule:
     kind = definition(game)
-    return Dealer(kind, kind.rules.parse(kind.rules.for_seats(seats)), 0)
+    return DealSchedule(kind, kind.rules.parse(kind.rules.for_seats(seats)), 0)
 
 
-def _pool(dealer: Dealer, agents: Sequence[str]) -> Played:
-    room = MatchRoom(dealer, [BuiltIn(name) for name in agents], BLOCK)
-    return Played.joined([room.play(first, BLOCK) for first in range(0, POOL, BLOCK)])
+def _pool(schedule: DealSchedule, agents: Sequence[str]) -> GameResults:
+    handles = [load_agent(name, schedule.spec, schedule.rules) for name in agents]
+    runner = DuplicateRunner(schedule, handles, BLOCK)
+    return GameResults.joined([runner.play(first, BLOCK) for first in range(0, POOL, BLOCK)])
 
 
-def _drawn(pool: Played, deals: Any) -> Played:
+def _drawn(pool: GameResults, deals: Any) -> GameResults:
     games = (deals[:, None] * pool.seats + np.arange(pool.seats)).ravel()
-    return Played(0, pool.endings[games], pool.margins[games], pool.figures[games], pool.timing)
+    return GameResults(
+        0, pool.endings[games], pool.margins[games], pool.figures[games], pool.timing
+    )
 
 
-def _made_up(dealer: Dealer, won: Any) -> Played:
+def _made_up(schedule: DealSchedule, won: Any) -> GameResults:
     """Two-player games, from whether place 0 won each."""
-    figures = np.zeros((won.size, 2, len(figures_of(dealer.definition).FIGURES)), np.int32)
-    return Played(0, (~won).ravel().astype(np.int8), np.zeros((won.size, 2)), figures, np.eye(2))
+    figures = np.zeros((won.size, 2, len(schedule.spec.figures.names)), np.int32)
+    return GameResults(
+        0, (~won).ravel().astype(np.int8), np.zeros((won.size, 2)), figures, np.eye(2)
+    )
 
 
 def _holds(interval: Interval | None, truth: float) -> bool:
@@ -49,24 +56,24 @@ def _holds(interval: Interval | None, truth: float) -> bool:
 
 def match_coverage(game: str, agents: Sequence[str], deals: int, trials: int) -> list[float]:
     """How often the first agent's intervals hold its true score, and its true margin."""
-    dealer, random = _dealer(game, len(agents)), np.random.default_rng(0)
-    pool, line_up = _pool(dealer, agents), LineUp(tuple(agents), tuple(range(len(agents))))
+    schedule, random = _schedule(game, len(agents)), np.random.default_rng(0)
+    pool, line_up = _pool(schedule, agents), LineUp(tuple(agents), tuple(range(len(agents))))
     score, margin, held = pool.shares[:, 0].mean(), pool.margins[:, 0].mean(), []
     for _ in range(trials):
-        ledger = Ledger(dealer, [line_up])
-        ledger.add(0, _drawn(pool, random.integers(POOL, size=deals)))
-        scores, margins = ledger.scores.mean(0, deals), ledger.margins.mean(0, deals)
+        stats = MatchStats(schedule, [line_up])
+        stats.add(0, _drawn(pool, random.integers(POOL, size=deals)))
+        scores, margins = stats.scores.mean(0, deals), stats.margins.mean(0, deals)
         held.append([_holds(scores.score_interval(), score), _holds(margins.interval(), margin)])
     return np.mean(held, axis=0).tolist()
 
 
 def lopsided_coverage(score: float, deals: int, trials: int) -> float:
     """The hardest case: the rare loss is of both games of a deal."""
-    dealer, random, held = _dealer("piquet", 2), np.random.default_rng(0), 0
+    schedule, random, held = _schedule("piquet", 2), np.random.default_rng(0), 0
     for _ in range(trials):
-        ledger = Ledger(dealer, [LineUp(("a", "b"), (0, 1))])
-        ledger.add(0, _made_up(dealer, (random.random(deals) < score).repeat(2)))
-        held += _holds(ledger.scores.mean(0, deals).score_interval(), score)
+        stats = MatchStats(schedule, [LineUp(("a", "b"), (0, 1))])
+        stats.add(0, _made_up(schedule, (random.random(deals) < score).repeat(2)))
+        held += _holds(stats.scores.mean(0, deals).score_interval(), score)
     return held / trials
 
 
@@ -74,18 +81,18 @@ def standings_coverage(
     game: str, agents: Sequence[str], seats: int, deals: int, trials: int
 ) -> list[float]:
     """Score and rating, over all agents but the first, which is the anchor."""
-    dealer, random = _dealer(game, seats), np.random.default_rng(0)
-    sides = [schedule.Side(name, (name,)) for name in agents]
-    line_ups = schedule.line_ups(sides, schedule.tables(len(sides), seats, False, None))
-    pools = [_pool(dealer, line_up.agents) for line_up in line_ups]
+    schedule, random = _schedule(game, seats), np.random.default_rng(0)
+    sides = [(name,) for name in agents]
+    line_ups = all_line_ups(sides, tables(len(sides), seats, False, None))
+    pools = [_pool(schedule, line_up.agents) for line_up in line_ups]
 
     def standings(chosen: Any) -> tuple[list[Mean], Ratings]:
-        ledger, wins = Ledger(dealer, line_ups), Wins(line_ups, len(chosen))
+        stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, len(chosen))
         for first in range(0, len(chosen), BLOCK):
             for number, pool in enumerate(pools):
-                ledger.add(number, played := _drawn(pool, chosen[first : first + BLOCK]))
+                stats.add(number, played := _drawn(pool, chosen[first : first + BLOCK]))
                 wins.add(number, played.shares)
-        scores = [ledger.scores.mean(side, len(chosen)) for side in range(len(sides))]
+        scores = [stats.scores.mean(side, len(chosen)) for side in range(len(sides))]
         return scores, Ratings(wins, 0, int(random.integers(2**32)))
 
     (true_scores, true_ratings), held = standings(np.arange(POOL)), []
@@ -99,20 +106,20 @@ def standings_coverage(
 
 def seeds_coverage(seeds: int, scatter: float, deals: int, trials: int) -> list[float]:
     """Score and rating, for a method whose seeds' scores scatter so much about 0.6."""
-    dealer, random, held = _dealer("piquet", 2), np.random.default_rng(0), []
-    method = schedule.Side("method", tuple(map(str, range(seeds))))
-    line_ups = schedule.line_ups([method, schedule.Side("b", ("b",))], [(0, 1)])
+    schedule, random, held = _schedule("piquet", 2), np.random.default_rng(0), []
+    method = tuple(map(str, range(seeds)))
+    line_ups = all_line_ups([method, ("b",)], [(0, 1)])
     for _ in range(trials):
-        ledger, wins = Ledger(dealer, line_ups), Wins(line_ups, deals)
+        stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, deals)
         cards = random.random((deals, 2))  # the luck of the deal is the same for every seed
         for number, score in enumerate(random.normal(0.6, scatter, seeds)):
             luck = np.where(random.random((deals, 2)) < 0.7, cards, random.random((deals, 2)))
-            ledger.add(number, played := _made_up(dealer, luck < score))
+            stats.add(number, played := _made_up(schedule, luck < score))
             wins.add(number, played.shares)
         rating = Ratings(wins, 1, 0).interval(0)
         as_score = score_at(rating[0], 2), score_at(rating[1], 2)
         held.append(
-            [_holds(ledger.scores.mean(0, deals).score_interval(), 0.6), _holds(as_score, 0.6)]
+            [_holds(stats.scores.mean(0, deals).score_interval(), 0.6), _holds(as_score, 0.6)]
         )
     return np.mean(held, axis=0).tolist()
 

@@ -14,19 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from quatorze.agents.builtin import BuiltIn, roster
-from quatorze.agents.dealer import Dealer
-from quatorze.benchmarks.contest import Contest
-from quatorze.benchmarks.contestants import Contestant
-from quatorze.benchmarks.engine import Engine
-from quatorze.benchmarks.schedule import Side
-from quatorze.benchmarks.workers import workers_for
-from quatorze.envs.arrays import Record, Records
-from quatorze.envs.base import NOBODY
-from quatorze.envs.compiler import kernel
-from quatorze.envs.games import GAMES, definition
-from quatorze.envs.policy import Minds, refresh
-from quatorze.envs.primitives import call_policy, mix
+from quatorze.agents.builtin import built_ins
+from quatorze.agents.loading import load_agent
+from quatorze.benchmarks.competition import play_match, play_tournament
+from quatorze.benchmarks.execution.workers import workers_for
+from quatorze.benchmarks.match.deals import DealSchedule
+from quatorze.benchmarks.match.driver import Driver
+from quatorze.benchmarks.match.schedule import Entry
+from quatorze.envs.core.registry import GAMES, definition
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.jit.arrays import Record, Records
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import call_policy, mix
+from quatorze.envs.runtime.policy import PolicyStates, reset_policy_state
 
 game: Any = None
 State = Record
@@ -37,34 +37,31 @@ _SEARCH_SECONDS = 30.0
 
 
 @kernel
-def bare(states: States, minds: Minds, games: int) -> None:
+def bare(states: States, policy_states: PolicyStates, games: int) -> None:
     """Nothing but the rules and the policies."""
     state = states[0]
     for number in range(games):
         state["key"] = mix(1, number // 2)
-        for seat in range(len(minds)):
-            refresh(minds[seat], mix(number, seat))
+        for seat in range(len(policy_states)):
+            reset_policy_state(policy_states[seat], mix(number, seat))
         game.start(state)
         while state["to_move"] != NOBODY:
-            mind = minds[state["to_move"] ^ number & 1]
-            game.apply(state, call_policy(mind["policy"], state, mind))
+            policy_state = policy_states[state["to_move"] ^ number & 1]
+            game.apply(state, call_policy(policy_state["policy"], state, policy_state))
 
 
-def _contest(name: str, agents: list[str], deals: int, workers: int, out: Any = None) -> Contest:
-    dealer = Dealer(definition(name), definition(name).rules.parse({}), 0)
-    cast = {
-        f"{number}": Contestant(f"{number}", agent, partial(BuiltIn, agent), dealer)
-        for number, agent in enumerate(agents)
-    }
-    sides = [Side(label, (label,)) for label in cast]
-    return Contest(Engine(dealer, cast, workers), sides, deals, out and Path(out), "")
+def _driver(name: str, agents: list[str], deals: int, workers: int) -> Driver:
+    spec, rules = definition(name), definition(name).rules.parse({})
+    handles = [load_agent(pair, spec, rules) for pair in enumerate(agents)]
+    entries = [Entry(handle.label, [handle]) for handle in handles]
+    return Driver(DealSchedule(spec, rules, 0), entries, deals, workers)
 
 
 def _match(
     name: str, agents: list[str], deals: int, workers: int = 1, stored: bool = False
 ) -> None:
     with tempfile.TemporaryDirectory() if stored else contextlib.nullcontext() as out:
-        _contest(name, agents, deals, workers, out).match(None)
+        play_match(_driver(name, agents, deals, workers), out=Path(out) if out else None)
 
 
 def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
@@ -87,9 +84,11 @@ def rate() -> Iterator[str]:
         loop = kind.specialise(import_module("quatorze.benchmarks.scale")).bare
         for agents in (["heuristic", "greedy"], ["greedy", "greedy"]):
             deals = _deals_in(_SECONDS, name, agents)
-            minds = np.array([roster(name)[agent].policy({}).mind() for agent in agents])
+            policy_states = np.array(
+                [built_ins(name)[agent].policy({}).new_states()[0] for agent in agents]
+            )
             runs = (
-                partial(loop, kind.new_states(kind.rules.parse({})), minds, 2 * deals),
+                partial(loop, kind.new_states(kind.rules.parse({})), policy_states, 2 * deals),
                 partial(_match, name, agents, deals),
                 partial(_match, name, agents, deals, stored=True),
             )
@@ -109,7 +108,7 @@ def _cost(_: None, agents: list[str], deals: int) -> tuple[float, float]:
             if len(agents) == 2:
                 _match(GAMES[0], agents, deals)
             else:
-                _contest(GAMES[0], agents, deals, 1, out).tournament(False, False, None)
+                play_tournament(_driver(GAMES[0], agents, deals, 1), out=Path(out))
 
     play(10)
     seconds = _seconds(partial(play, deals))

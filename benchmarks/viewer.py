@@ -1,50 +1,5 @@
-"""Games to step through in a browser: a fragment for any page, or a page of their own."""
+"""The public path of the game viewer."""
 
-import base64
-import json
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from quatorze.benchmarks.report.viewer import games_page, games_section
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
-
-from quatorze.envs.faces import MARKS, face
-from quatorze.envs.game import Game
-from quatorze.envs.story import tables_of
-
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "templates"),
-    autoescape=True,
-    undefined=StrictUndefined,
-)
-
-
-def games_section(games: Sequence[tuple[str, Game]], seat: int | None = None) -> Markup:
-    """Captioned games, finished or not, with all cards open unless a seat is given.
-
-    The fragment carries its own style and script, and asks nothing of the network.
-    """
-    if not games:
-        return Markup()
-    cards: set[str] = set()
-    packed = []
-    for caption, game in games:
-        tables = list(tables_of(game, seat))
-        groups = {group for table in tables for row in table.rows for group in row.groups}
-        cards.update(card for group in groups for card in group.cards)
-        packed.append((caption, _packed(tables)))
-    art = _packed({"marks": MARKS, "faces": {card: face(card) for card in sorted(cards)}})
-    return Markup(_TEMPLATES.get_template("games.html").render(games=packed, art=art))
-
-
-def games_page(title: str, games: Sequence[tuple[str, Game]], seat: int | None = None) -> str:
-    section = games_section(games, seat)
-    return _TEMPLATES.get_template("replay.html").render(title=title, section=section)
-
-
-def _packed(content: Any) -> str:
-    """One table is much like the last, so a game shrinks some thirty times."""
-    text = json.dumps(content, separators=(",", ":"))
-    return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
+__all__ = ["games_page", "games_section"]

@@ -11,17 +11,16 @@ from quatorze.registration import register_on_import
 
 if TYPE_CHECKING:
     from quatorze.agents.builtin import parameters_of
+    from quatorze.agents.loading import make_agent
     from quatorze.agents.protocol import Agent, BatchAgent
-    from quatorze.comparing import match, open_results, tournament
-    from quatorze.datasets import read_dataset, write_dataset
-    from quatorze.envs.errors import IllegalMove, InputError
-    from quatorze.envs.game import Game, new_game
-    from quatorze.envs.games import GAMES, definition
-    from quatorze.envs.records import from_record, read_records
-    from quatorze.envs.view import View
-    from quatorze.factories import make_batch, make_vec_env
-    from quatorze.learning import exploit, train, train_seeds
-    from quatorze.names import make_agent
+    from quatorze.api.comparing import match, open_results, tournament
+    from quatorze.api.datasets import read_dataset, write_dataset
+    from quatorze.api.envs import make_batch, make_vec_env
+    from quatorze.api.learning import exploit, train, train_seeds
+    from quatorze.envs.core.game import Game, View, new_game
+    from quatorze.envs.core.records import from_record, read_records
+    from quatorze.envs.core.registry import GAMES, definition
+    from quatorze.envs.io.errors import IllegalMove, InputError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -53,16 +52,15 @@ __all__ = [
 _HOMES = {
     "agents.builtin": ("parameters_of",),
     "agents.protocol": ("Agent", "BatchAgent"),
-    "comparing": ("match", "open_results", "tournament"),
-    "datasets": ("read_dataset", "write_dataset"),
-    "envs.errors": ("IllegalMove", "InputError"),
-    "envs.game": ("Game", "new_game"),
-    "envs.games": ("GAMES", "definition"),
-    "envs.records": ("from_record", "read_records"),
-    "envs.view": ("View",),
-    "factories": ("make_batch", "make_vec_env"),
-    "learning": ("exploit", "train", "train_seeds"),
-    "names": ("make_agent",),
+    "api.comparing": ("match", "open_results", "tournament"),
+    "api.datasets": ("read_dataset", "write_dataset"),
+    "envs.io.errors": ("IllegalMove", "InputError"),
+    "envs.core.game": ("Game", "View", "new_game"),
+    "envs.core.registry": ("GAMES", "definition"),
+    "envs.core.records": ("from_record", "read_records"),
+    "api.envs": ("make_batch", "make_vec_env"),
+    "api.learning": ("exploit", "train", "train_seeds"),
+    "agents.loading": ("make_agent",),
 }
 
 

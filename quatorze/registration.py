@@ -4,7 +4,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from quatorze.envs.games import GAMES
+from quatorze.envs.core.registry import GAMES
 
 
 def register_on_import() -> None:
@@ -21,8 +21,8 @@ def _register_with_gymnasium(gymnasium: Any) -> None:
         # Gymnasium's default wrappers would hide action_masks(); the environment checks for itself.
         gymnasium.register(
             f"quatorze/{game.capitalize()}-v0",
-            entry_point="quatorze.factories:GymnasiumEnv",
-            vector_entry_point="quatorze.factories:make_vector_env",
+            entry_point="quatorze.api.envs:GymnasiumEnv",
+            vector_entry_point="quatorze.api.envs:make_vector_env",
             order_enforce=False,
             disable_env_checker=True,
             kwargs={"game": game},
@@ -31,5 +31,5 @@ def _register_with_gymnasium(gymnasium: Any) -> None:
 
 def _register_with_pettingzoo(pettingzoo: Any) -> None:
     for game in GAMES:
-        entry_point = "quatorze.envs.aec:CardGameEnv"
+        entry_point = "quatorze.envs.adapters.aec:CardGameEnv"
         pettingzoo.register("aec", f"quatorze/{game}-v0", entry_point, kwargs={"game": game})

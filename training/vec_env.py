@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quatorze.envs.chance import check_seed
-from quatorze.envs.one_seat import OneSeat, Outcome
+from quatorze.envs.core.rng import check_seed
+from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
 
 
-class LanesVecEnv(VecEnv):
+class BatchedVecEnv(VecEnv):
     """SB3's questions to single environments, answered by one object for all its lanes."""
 
     render_mode = None
@@ -57,11 +57,13 @@ class LanesVecEnv(VecEnv):
         pass
 
 
-class OneSeatVecEnv(LanesVecEnv):
-    def __init__(self, one: OneSeat, seed: int | None = None) -> None:
-        self._one = one
-        self.definition, self.rules = one.definition, one.settings.rules
-        super().__init__(one.lanes, self.definition.observation.high, self.definition.num_actions)
+class SingleAgentVecEnv(BatchedVecEnv):
+    def __init__(self, core: SingleAgentCore, seed: int | None = None) -> None:
+        self._core = core
+        self.definition, self.rules = core.spec, core.config.rules
+        super().__init__(
+            core.num_envs, self.definition.observation.high, self.definition.num_actions
+        )
         self.seed(seed)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
@@ -70,15 +72,15 @@ class OneSeatVecEnv(LanesVecEnv):
         return [self._next_seed] * self.num_envs
 
     def reset(self) -> NDArray[np.uint8]:
-        outcome = self._one.reset(self._next_seed, self._options[0] or None)
+        outcome = self._core.reset(self._next_seed, self._options[0] or None)
         self._next_seed = None
         self._reset_options()
         self.reset_infos = self._infos(outcome)
         return outcome.observations
 
     def step_wait(self) -> VecEnvStepReturn:
-        seats = self._one.seats
-        outcome, ended, last = self._one.step_and_restart(self._actions)
+        seats = self._core.seats
+        outcome, ended, last = self._core.step_and_restart(self._actions)
         infos = self._infos(outcome, seats)
         for lane, observation in zip(ended.tolist(), last, strict=True):
             infos[lane]["terminal_observation"] = observation
@@ -88,7 +90,7 @@ class OneSeatVecEnv(LanesVecEnv):
     def _infos(
         self, outcome: Outcome, seats: NDArray[np.int64] | None = None
     ) -> list[dict[str, Any]]:
-        seats = self._one.seats if seats is None else seats
+        seats = self._core.seats if seats is None else seats
         columns = (
             outcome.masks.copy(),
             outcome.illegal.tolist(),
@@ -106,4 +108,4 @@ class OneSeatVecEnv(LanesVecEnv):
         ]
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._one.masks().astype(np.bool_)
+        return self._core.masks().astype(np.bool_)

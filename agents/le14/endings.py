@@ -29,13 +29,13 @@ from quatorze.agents.le14.weights import (
     SHED,
     TOTAL,
 )
-from quatorze.agents.ranking import UNIT, enrol, without_repeats
-from quatorze.envs.arrays import Ints
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.agents.search.top_k import UNIT, insert_top_k, without_repeats
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import clone, count, scratch
 from quatorze.envs.le14.combinations import ONE, cards_in, total
 from quatorze.envs.le14.state import State
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import clone, count, scratch
+from quatorze.envs.runtime.policy import PolicyState
 
 _SQUARES = sum(rank * rank for rank in range(14))
 
@@ -63,33 +63,39 @@ def weigh_threats(
 
 
 @inline_kernel
-def worth_of_outs(mind: Mind, ranks: int, stock: int) -> float:
+def worth_of_outs(policy_state: PolicyState, ranks: int, stock: int) -> float:
     from_stock, high = chance_of(ranks, stock), 0
     for rank in range(1, 14):
         high += (ranks >> rank & 1) * rank * rank
     return (
-        mind["parameters"][OUTS] * from_stock
-        + mind["parameters"][HIGH] * (1 - from_stock) * high / _SQUARES
+        policy_state["parameters"][OUTS] * from_stock
+        + policy_state["parameters"][HIGH] * (1 - from_stock) * high / _SQUARES
     )
 
 
 @inline_kernel
-def lasting_worth(mind: Mind, kept: int, pairs: int) -> float:
+def lasting_worth(policy_state: PolicyState, kept: int, pairs: int) -> float:
     """What a hand and a table are worth beyond the next turn."""
-    weights = mind["parameters"]
+    weights = policy_state["parameters"]
     worth = weights[CARDS_KEPT] * cards_in(kept) + weights[TOTAL] * total(kept) / 14
     return worth + weights[PAIRS_LEFT] * count(pairs)
 
 
 @kernel
 def list_endings(
-    state: State, mind: Mind, work: Ints, hands: Ints, every: bool, merits: Ints, endings: Ints
+    state: State,
+    policy_state: PolicyState,
+    work: Ints,
+    hands: Ints,
+    every: bool,
+    merits: Ints,
+    endings: Ints,
 ) -> int:
     """The best endings against these `hands`, all going out if any does. Returns how many.
 
     They are from `every` position found, or from one for each hand.
     """
-    weights, must_discard = mind["parameters"], state["must_discard"] != 0
+    weights, must_discard = policy_state["parameters"], state["must_discard"] != 0
     stock = likely_stock(state, state["to_move"])
     listed, offers, threats = 0, scratch(2), scratch(14)
     melding, may_swap = work[WAY_OUT] != 0 or weights[SHED] > 0, -int(state["max_swaps"] > 0)
@@ -102,7 +108,7 @@ def list_endings(
         pairs = sums = top = 0
         if melding:
             after = clone(state)
-            end_turn_so(after, mind, work, node << 4 | MELD_ALL)
+            end_turn_so(after, policy_state, work, node << 4 | MELD_ALL)
             pairs, sums, top = after["table_pairs"], after["table_sums"], top_discard(after)
         else:
             offers_at(work, node, offers)
@@ -111,22 +117,26 @@ def list_endings(
         weigh_threats(state, hands, stock, pairs, sums, threats)
         if melding:
             left = fewest_left(hand, 0, must_discard, cards_in(hand) + 1) if weights[SHED] else 0
-            worth = lasting_worth(mind, 0, pairs) - weights[SHED] * left
+            worth = lasting_worth(policy_state, 0, pairs) - weights[SHED] * left
             merit = int(UNIT * worth - weights[DENY] * threats[top])
-            listed = enrol(merits, endings, listed, merit, node << 4 | MELD_ALL)
+            listed = insert_top_k(merits, endings, listed, merit, node << 4 | MELD_ALL)
             continue
         for rank in range(13, 0, -1):
             if hand >> 4 * (rank - 1) & 15:
                 kept = hand - ONE[rank]
                 ranks = quick_outs(kept, pairs, sums, must_discard) if weights[OUTS] else 0
-                worth = lasting_worth(mind, kept, pairs) + worth_of_outs(mind, ranks, stock)
+                worth = lasting_worth(policy_state, kept, pairs) + worth_of_outs(
+                    policy_state, ranks, stock
+                )
                 merit = int(UNIT * worth - weights[DENY] * threats[rank])
-                listed = enrol(merits, endings, listed, merit, node << 4 | rank)
+                listed = insert_top_k(merits, endings, listed, merit, node << 4 | rank)
     return listed
 
 
 @kernel
-def list_finalists(state: State, mind: Mind, work: Ints, hands: Ints, endings: Ints) -> int:
+def list_finalists(
+    state: State, policy_state: PolicyState, work: Ints, hands: Ints, endings: Ints
+) -> int:
     """Endings of each kind that a search should weigh, a third of the list at most for each.
 
     Those that differ only in the table would crowd out all other hands, so they are listed apart.
@@ -137,6 +147,6 @@ def list_finalists(state: State, mind: Mind, work: Ints, hands: Ints, endings: I
     for kind in range(3 if way_out and state["packets_left"][state["to_move"]] else 2):
         work[WAY_OUT] = way_out if kind < 2 else 0
         places = endings[listed : listed + share]
-        listed += list_endings(state, mind, work, hands, kind == 1, merits[:share], places)
+        listed += list_endings(state, policy_state, work, hands, kind == 1, merits[:share], places)
     work[WAY_OUT] = way_out
     return without_repeats(endings, listed)

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from quatorze.agents.networks import constants
+from quatorze.agents.neural.networks import constants
 from quatorze.envs.le14 import state
 from quatorze.envs.le14.combinations import (
     HEAP,

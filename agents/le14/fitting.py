@@ -15,25 +15,25 @@ from numpy.typing import NDArray
 from safetensors.numpy import save
 from torch import Tensor, nn
 
+from quatorze.agents.global_state import preserved_generators
+from quatorze.agents.le14.built_ins import BUILT_INS
 from quatorze.agents.le14.endings import list_finalists
 from quatorze.agents.le14.greedy import greedy
 from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, heuristic
 from quatorze.agents.le14.plans import end_turn_so, swaps_left
 from quatorze.agents.le14.prospects import TABLES
 from quatorze.agents.le14.race import INPUTS, USUAL, describe, inputs_used, survey_hand
-from quatorze.agents.le14.roster import ROSTER
 from quatorze.agents.le14.solver import explore, prepare
-from quatorze.agents.networks import borrowed_randomness
-from quatorze.envs.arrays import Ints, Of, Records
-from quatorze.envs.base import MAX_SEATS, NOBODY
-from quatorze.envs.chance import key_for
-from quatorze.envs.compiler import kernel
-from quatorze.envs.files import write_atomically
-from quatorze.envs.le14.definition import DEFINITION
+from quatorze.envs.core.rng import key_for
+from quatorze.envs.core.state import MAX_SEATS, NOBODY
+from quatorze.envs.io.files import write_atomically
+from quatorze.envs.jit.arrays import Ints, Of, Records
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import mix, scratch
 from quatorze.envs.le14.rules import apply, start
+from quatorze.envs.le14.spec import SPEC
 from quatorze.envs.le14.state import PLAY, State
-from quatorze.envs.policy import Mind, refresh, roll
-from quatorze.envs.primitives import mix, scratch
+from quatorze.envs.runtime.policy import PolicyState, random_below, reset_policy_state
 
 GAMES = 300_000
 SHARES = {2: 1.0, 3: 0.4, 4: 0.4}  # of the games asked for, by the number of players
@@ -62,19 +62,26 @@ Turns = Annotated[Records, Of(TURN, 1)]
 
 
 @kernel
-def move_of(kind: int, state: State, mind: Mind, shedder: Mind) -> int:
+def move_of(kind: int, state: State, policy_state: PolicyState, shedder: PolicyState) -> int:
     if kind == PLAIN:
-        return greedy(state, mind)
-    return heuristic(state, shedder if kind == SHEDDER else mind)
+        return greedy(state, policy_state)
+    return heuristic(state, shedder if kind == SHEDDER else policy_state)
 
 
 @kernel
-def play_game(state: State, kinds: Ints, mind: Mind, shedder: Mind, key: int, turns: Turns) -> int:
+def play_game(
+    state: State,
+    kinds: Ints,
+    policy_state: PolicyState,
+    shedder: PolicyState,
+    key: int,
+    turns: Turns,
+) -> int:
     """Play the game of this key, with a player of each kind. Note each turn, and say how many."""
     glance, surveys, endings = scratch(GLANCE_WORK), scratch(MAX_SEATS), scratch(_STRAY_ENTRIES)
     state["key"] = key
-    refresh(mind, mix(key, -1))
-    refresh(shedder, mix(key, -2))
+    reset_policy_state(policy_state, mix(key, -1))
+    reset_policy_state(shedder, mix(key, -2))
     start(state)
     while state["to_move"] != NOBODY:
         number, mover = int(state["turns"]), int(state["to_move"])
@@ -83,15 +90,15 @@ def play_game(state: State, kinds: Ints, mind: Mind, shedder: Mind, key: int, tu
         for seat in range(state["players"]):
             surveys[seat] = survey_hand(state, glance, seat)
         turn["chance"] = describe(state, surveys, turn["inputs"][:])
-        apply(state, move_of(kind, state, mind, shedder))
+        apply(state, move_of(kind, state, policy_state, shedder))
         drawn, turn["strayed"] = state["turns"] == number and state["phase"] == PLAY, False
-        if kind == SOUND and drawn and not roll(mind, _STRAYS):
+        if kind == SOUND and drawn and not random_below(policy_state, _STRAYS):
             explore(glance, state["hand"][mover], False)
-            listed = list_finalists(state, mind, glance, surveys[:0], endings)
-            end_turn_so(state, mind, glance, endings[roll(mind, listed)])
+            listed = list_finalists(state, policy_state, glance, surveys[:0], endings)
+            end_turn_so(state, policy_state, glance, endings[random_below(policy_state, listed)])
             turn["strayed"] = True
         while state["turns"] == number:
-            apply(state, move_of(kind, state, mind, shedder))
+            apply(state, move_of(kind, state, policy_state, shedder))
         turn["went_out"] = state["packets_left"][mover] < packets or state["winner"] == mover
         turn["last_packet"], turn["ends"] = packets == 0, state["to_move"] == NOBODY
     return int(state["turns"])
@@ -107,13 +114,15 @@ def company(players: int, key: int) -> Ints:
 
 def play(players: int, shedding: bool, numbers: range, seed: int) -> Records:
     """The turns of these games, leaving out the few that drag on."""
-    rules = DEFINITION.rules.parse({"num_players": players, "max_turns": MAX_TURNS})
-    state, key = DEFINITION.new_states(rules)[0], key_for(seed, "fitting", players)
-    mind, shedder = (ROSTER[name].policy({}).mind() for name in ("heuristic", "shed"))
+    rules = SPEC.rules.parse({"num_players": players, "max_turns": MAX_TURNS})
+    state, key = SPEC.new_states(rules)[0], key_for(seed, "fitting", players)
+    policy_state, shedder = (
+        BUILT_INS[name].policy({}).new_states()[0] for name in ("heuristic", "shed")
+    )
     turns, played = np.zeros(MAX_TURNS, TURN), bytearray()
     for number in numbers:
         kinds = company(players, mix(key, ~number)) if shedding else np.full(players, SOUND)
-        length = play_game(state, kinds, mind, shedder, mix(key, number), turns)
+        length = play_game(state, kinds, policy_state, shedder, mix(key, number), turns)
         if not state["truncated"]:
             played += turns[:length].tobytes()
     return np.frombuffer(played, TURN)
@@ -178,7 +187,7 @@ class Fit:
 def network_for(players: int, shedding: bool, games: int, seed: int) -> list[NDArray[np.float32]]:
     share = SHARES[players] * (SHEDDING_SHARE if shedding else 1)
     turns = play(players, shedding, range(math.ceil(games * share)), seed)
-    with borrowed_randomness():
+    with preserved_generators():
         torch.manual_seed(seed)
         return Fit(players, shedding, turns).run()
 

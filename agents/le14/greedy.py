@@ -1,10 +1,10 @@
 """`greedy` in Le 14. It is a fixed baseline: its moves must never change."""
 
-from quatorze.envs.compiler import kernel
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import lowest, without_lowest
 from quatorze.envs.le14.combinations import HEAP, ONE, melds_with_top, top_rank
 from quatorze.envs.le14.state import DISCARD, DRAW, DRAW_DISCARD, DRAW_STOCK, LAY_OUT, State
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import lowest, without_lowest
+from quatorze.envs.runtime.policy import PolicyState
 
 _NEVER = 1000
 
@@ -31,7 +31,7 @@ def fewest_left(hand: int, first: int, must_keep: bool, limit: int) -> int:
 
 
 @kernel
-def greedy(state: State, mind: Mind) -> int:
+def greedy(state: State, policy_state: PolicyState) -> int:
     hand, must_keep = state["hand"][state["to_move"]], state["must_discard"] != 0
     if state["phase"] == DRAW:
         if state["pile_size"]:

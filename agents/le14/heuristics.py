@@ -29,51 +29,51 @@ from quatorze.agents.le14.weights import (
     MOST_POSITIONS,
     POSITIONS,
 )
-from quatorze.agents.ranking import UNIT, reorder
-from quatorze.envs.arrays import Ints
-from quatorze.envs.compiler import kernel
+from quatorze.agents.search.top_k import UNIT, reorder
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import clone, lowest, scratch, without_lowest
 from quatorze.envs.le14.combinations import ONE
-from quatorze.envs.le14.knowledge import forget
+from quatorze.envs.le14.hidden.redaction import redact
 from quatorze.envs.le14.rules import apply
 from quatorze.envs.le14.state import DRAW, DRAW_DISCARD, DRAW_STOCK, LAY_OUT, PICK, PLAY, State
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import clone, lowest, scratch, without_lowest
+from quatorze.envs.runtime.policy import PolicyState
 
 GLANCE = 48  # positions that the solver visits for a turn that is only imagined
 WORK, GLANCE_WORK = words_for(MOST_POSITIONS), words_for(GLANCE)
 
 
 @kernel
-def best_ending(state: State, mind: Mind, work: Ints) -> int:
+def best_ending(state: State, policy_state: PolicyState, work: Ints) -> int:
     """The quick count of outs picks the finalists, and the solver's count decides among them."""
-    finalists, seat = int(mind["parameters"][FINALISTS]), int(state["to_move"])
+    finalists, seat = int(policy_state["parameters"][FINALISTS]), int(state["to_move"])
     merits, endings = scratch(MOST_FINALISTS)[:finalists], scratch(MOST_FINALISTS)[:finalists]
-    hands = scratch(MOST_GUESSES)[: int(mind["parameters"][GUESSES])]
-    guess_next_hands(state, mind, hands)
-    listed = list_endings(state, mind, work, hands, False, merits, endings)
+    hands = scratch(MOST_GUESSES)[: int(policy_state["parameters"][GUESSES])]
+    guess_next_hands(state, policy_state, hands)
+    listed = list_endings(state, policy_state, work, hands, False, merits, endings)
     if listed > 1 and endings[0] & 15 != MELD_ALL:
         glance, stock = scratch(GLANCE_WORK), likely_stock(state, seat)
         for place in range(listed):
             after = clone(state)
-            end_turn_so(after, mind, work, endings[place])
+            end_turn_so(after, policy_state, work, endings[place])
             prepare(glance, after, GLANCE, swaps_left(after), False)
             kept = after["hand"][seat]
             quick = outs_on_table(after, kept)
             ranks = solved_outs(glance, kept)
-            solved = worth_of_outs(mind, ranks, stock)
-            solved += mind["parameters"][LATER] * second_chance(after, kept, ranks, stock)
-            merits[place] += int(UNIT * (solved - worth_of_outs(mind, quick, stock)))
+            solved = worth_of_outs(policy_state, ranks, stock)
+            solved += policy_state["parameters"][LATER] * second_chance(after, kept, ranks, stock)
+            merits[place] += int(UNIT * (solved - worth_of_outs(policy_state, quick, stock)))
         reorder(merits, endings, listed)
     return endings[0]
 
 
 @kernel
-def best_draw(state: State, mind: Mind, work: Ints) -> int:
+def best_draw(state: State, policy_state: PolicyState, work: Ints) -> int:
     """The discard if it goes out, or if it does more for the next turn than the stock for both."""
     top, hand, later = (
         top_discard(state),
         state["hand"][state["to_move"]],
-        mind["parameters"][LATER],
+        policy_state["parameters"][LATER],
     )
     if top and goes_out(work, hand + ONE[top]):
         return DRAW_DISCARD
@@ -102,18 +102,18 @@ def finish_swap(state: State, work: Ints) -> int:
 
 
 @kernel
-def heuristic(state: State, mind: Mind) -> int:
+def heuristic(state: State, policy_state: PolicyState) -> int:
     if state["phase"] == LAY_OUT:
-        return greedy(state, mind)
+        return greedy(state, policy_state)
     known = clone(state)
-    forget(known, state["to_move"])
-    if known["phase"] == DRAW or mind["planned_for"] != position_key(known):
+    redact(known, state["to_move"])
+    if known["phase"] == DRAW or policy_state["planned_for"] != position_key(known):
         work = scratch(WORK)
         if known["phase"] > PLAY:
             return finish_swap(known, work)
-        prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), False)
+        prepare(work, known, int(policy_state["parameters"][POSITIONS]), swaps_left(known), False)
         if known["phase"] == DRAW:
-            return best_draw(known, mind, work)
-        explore(work, known["hand"][known["to_move"]], not mind["parameters"][DENY])
-        adopt(known, mind, work, best_ending(known, mind, work))
-    return follow_plan(known, mind)
+            return best_draw(known, policy_state, work)
+        explore(work, known["hand"][known["to_move"]], not policy_state["parameters"][DENY])
+        adopt(known, policy_state, work, best_ending(known, policy_state, work))
+    return follow_plan(known, policy_state)

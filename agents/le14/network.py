@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from quatorze.agents.le14.features import OFFERS, Moved, Reading
-from quatorze.agents.networks import MASKED, constants, head, layers, scale_for
+from quatorze.agents.neural.networks import MASKED, constants, head, layers, scale_for
 from quatorze.envs.le14.encoding import HIDDEN, OBSERVATION
 from quatorze.envs.le14.state import ACTIONS, COMBINATIONS
 
@@ -53,7 +53,7 @@ class Actor(nn.Module):
         return logits, summary
 
 
-class Secrets(nn.Module):
+class PrivilegedEncoder(nn.Module):
     """The hidden cards, for a critic."""
 
     def __init__(self, width: int) -> None:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from quatorze.agents.le14.solver import TAKEN, empties, goes_out
-from quatorze.envs.arrays import Ints
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import lowest, without_lowest
 from quatorze.envs.le14.combinations import ONE, PAIR_RANKS, allowed, cards_in, singles, total
 from quatorze.envs.le14.state import State
-from quatorze.envs.primitives import lowest, without_lowest
 
 
 def _pairs(flags: list[list[bool]]) -> np.typing.NDArray[np.int64]:

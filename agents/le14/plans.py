@@ -5,15 +5,15 @@ An ending is that position times 16, plus the rank to discard with no meld, or M
 
 from quatorze.agents.le14.greedy import greedy
 from quatorze.agents.le14.solver import write_swaps
-from quatorze.envs.arrays import Ints
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import clone, lowest, mix, scratch, without_lowest
 from quatorze.envs.le14.rules import apply
 from quatorze.envs.le14.state import DISCARD, PLAY, TRADING_TO, State
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import clone, lowest, mix, scratch, without_lowest
+from quatorze.envs.runtime.policy import PolicyState
 
 MELD_ALL = 0  # meld as much as possible, and discard the highest card that is left
-MOST_SWAPS = 30  # so that a plan fits in a mind
+MOST_SWAPS = 30  # so that a plan fits in a policy_state
 _PLAN = 3 * MOST_SWAPS
 
 
@@ -43,33 +43,33 @@ def position_key(state: State) -> int:
 
 
 @kernel
-def adopt(state: State, mind: Mind, work: Ints, ending: int) -> None:
+def adopt(state: State, policy_state: PolicyState, work: Ints, ending: int) -> None:
     actions = scratch(_PLAN)
     written = write_swaps(work, ending >> 4, actions)
     for place in range(written):
-        mind["plan"][place] = actions[place]
-    mind["plan"][written] = -(ending & 15)
-    mind["plan_at"], mind["planned_for"] = 0, position_key(state)
+        policy_state["plan"][place] = actions[place]
+    policy_state["plan"][written] = -(ending & 15)
+    policy_state["plan_at"], policy_state["planned_for"] = 0, position_key(state)
 
 
 @kernel
-def follow_plan(state: State, mind: Mind) -> int:
-    action = int(mind["plan"][mind["plan_at"]])
+def follow_plan(state: State, policy_state: PolicyState) -> int:
+    action = int(policy_state["plan"][policy_state["plan_at"]])
     if action > 0:
-        mind["plan_at"] += 1
+        policy_state["plan_at"] += 1
     else:
-        action = DISCARD - action if action else greedy(state, mind)
+        action = DISCARD - action if action else greedy(state, policy_state)
     after = clone(state)
     apply(after, action)
-    mind["planned_for"] = position_key(after) if after["to_move"] == state["to_move"] else 0
+    policy_state["planned_for"] = position_key(after) if after["to_move"] == state["to_move"] else 0
     return action
 
 
 @kernel
-def end_turn_so(state: State, mind: Mind, work: Ints, ending: int) -> None:
+def end_turn_so(state: State, policy_state: PolicyState, work: Ints, ending: int) -> None:
     """Play a whole turn to this ending, in a state that is only imagined."""
     turns, actions = state["turns"], scratch(_PLAN)
     for place in range(write_swaps(work, ending >> 4, actions)):
         apply(state, actions[place])
     while state["turns"] == turns:
-        apply(state, DISCARD + (ending & 15) if ending & 15 else greedy(state, mind))
+        apply(state, DISCARD + (ending & 15) if ending & 15 else greedy(state, policy_state))

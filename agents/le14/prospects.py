@@ -11,11 +11,11 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from quatorze.agents.le14.race import INPUTS, describe, inputs_used
-from quatorze.envs.arrays import Ints
-from quatorze.envs.base import MAX_SEATS
-from quatorze.envs.compiler import kernel
+from quatorze.envs.core.state import MAX_SEATS
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import scratch
 from quatorze.envs.le14.state import State
-from quatorze.envs.primitives import scratch
 
 FILE = Path(__file__).with_name("prospects.safetensors")
 # The kinds of table: the number of players, and whether any of them has melded without going out

@@ -11,15 +11,15 @@ from quatorze.agents.le14.outs import (
     solved_outs,
 )
 from quatorze.agents.le14.reading import is_plain
-from quatorze.envs.arrays import Bytes, Ints
-from quatorze.envs.base import MAX_SEATS
-from quatorze.envs.compiler import inline_kernel, kernel
-from quatorze.envs.layout import Field, Layout
+from quatorze.envs.core.layout import Field, Layout
+from quatorze.envs.core.state import MAX_SEATS
+from quatorze.envs.jit.arrays import Bytes, Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import bit, clone, write_bits, write_nibbles
 from quatorze.envs.le14.combinations import allowed, cards_in, singles, top_rank, total
+from quatorze.envs.le14.hidden.resampling import WHOLE_PACK, table_heap
 from quatorze.envs.le14.rules import less
-from quatorze.envs.le14.sampling import WHOLE_PACK, table_heap
 from quatorze.envs.le14.state import PACKETS, PAIRS, State
-from quatorze.envs.primitives import bit, clone, write_bits, write_nibbles
 
 SURE = 255  # a chance, as a byte
 _MOST_COUNTED = 10

@@ -9,14 +9,14 @@ import math
 
 from quatorze.agents.le14.outs import chance_of, outs_on_table
 from quatorze.agents.le14.weights import TRIES
-from quatorze.envs.arrays import Ints
-from quatorze.envs.base import MAX_SEATS
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.core.state import MAX_SEATS
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import mix
 from quatorze.envs.le14.combinations import ONE, allowed, cards_in, singles, total
-from quatorze.envs.le14.sampling import any_card, stock_from, unseen_by
+from quatorze.envs.le14.hidden.resampling import any_card, stock_from, unseen_by
 from quatorze.envs.le14.state import State
-from quatorze.envs.policy import Mind, random_word
-from quatorze.envs.primitives import mix
+from quatorze.envs.runtime.policy import PolicyState, random_word
 
 # These are about what best foretells the outs of `heuristic` in its own games.
 _OVERSIGHT = 0.03  # the chance that a player misses a way out, or a pair to take
@@ -81,12 +81,12 @@ def can_be_read(state: State, seat: int) -> bool:
 
 
 @kernel
-def likely_hand(state: State, mind: Mind, seat: int, unseen: int, stock: int) -> int:
-    """A hand for this seat, picked by its likelihood from as many as the mind tries."""
-    tries = int(mind["parameters"][TRIES]) if can_be_read(state, seat) else 1
+def likely_hand(state: State, policy_state: PolicyState, seat: int, unseen: int, stock: int) -> int:
+    """A hand for this seat, picked by its likelihood from as many as the policy_state tries."""
+    tries = int(policy_state["parameters"][TRIES]) if can_be_read(state, seat) else 1
     known, picked, so_far = int(state["known"][seat]), 0, 0.0
     for _ in range(tries):
-        word = random_word(mind)
+        word = random_word(policy_state)
         hand = known + some_cards(unseen, state["size"][seat] - cards_in(known), word)
         weight = likelihood(state, seat, hand, stock) if tries > 1 else 1.0
         so_far += weight
@@ -96,16 +96,16 @@ def likely_hand(state: State, mind: Mind, seat: int, unseen: int, stock: int) ->
 
 
 @kernel
-def guess_next_hands(state: State, mind: Mind, hands: Ints) -> None:
+def guess_next_hands(state: State, policy_state: PolicyState, hands: Ints) -> None:
     """Hands for the player after the mover."""
     seat = int(state["to_move"])
     unseen, stock = unseen_by(state, seat), likely_stock(state, seat)
     for place in range(len(hands)):
-        hands[place] = likely_hand(state, mind, next_seat(state, seat), unseen, stock)
+        hands[place] = likely_hand(state, policy_state, next_seat(state, seat), unseen, stock)
 
 
 @kernel
-def guess_worlds(state: State, mind: Mind, worlds: Ints) -> None:
+def guess_worlds(state: State, policy_state: PolicyState, worlds: Ints) -> None:
     """For each world a heap a seat: the others' hands, and the mover's own next packet."""
     mover = int(state["to_move"])
     all_unseen, stock = unseen_by(state, mover), likely_stock(state, mover)
@@ -114,6 +114,6 @@ def guess_worlds(state: State, mind: Mind, worlds: Ints) -> None:
         unseen = all_unseen
         for seat in range(state["players"]):
             if seat != mover:
-                worlds[world + seat] = likely_hand(state, mind, seat, unseen, stock)
+                worlds[world + seat] = likely_hand(state, policy_state, seat, unseen, stock)
                 unseen -= worlds[world + seat] - state["known"][seat]
-        worlds[world + mover] = some_cards(unseen, packet, random_word(mind))
+        worlds[world + mover] = some_cards(unseen, packet, random_word(policy_state))

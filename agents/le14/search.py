@@ -18,16 +18,16 @@ from quatorze.agents.le14.weights import (
     POSITIONS,
     WORLDS,
 )
-from quatorze.agents.ranking import UNIT, reorder
-from quatorze.envs.arrays import Ints
-from quatorze.envs.base import MAX_SEATS, NOBODY
-from quatorze.envs.compiler import kernel
+from quatorze.agents.search.top_k import UNIT, reorder
+from quatorze.envs.core.state import MAX_SEATS, NOBODY
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import clone, mix, scratch
 from quatorze.envs.le14.combinations import ONE
-from quatorze.envs.le14.knowledge import forget
+from quatorze.envs.le14.hidden.redaction import redact
 from quatorze.envs.le14.rules import apply, offer_play, take
 from quatorze.envs.le14.state import DRAW, DRAW_DISCARD, DRAW_STOCK, PLAY, State
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import clone, mix, scratch
+from quatorze.envs.runtime.policy import PolicyState
 
 _ENTRIES = 3 * MOST_FINALISTS
 _IMAGINED = 3 * 3  # the entries for a draw that is only imagined
@@ -38,10 +38,12 @@ _MEMORY = 2 << 13  # a key and a survey each: most endings share a table, and ma
 
 
 @kernel
-def worth(state: State, mind: Mind, work: Ints, ending: int, worlds: Ints, memory: Ints) -> int:
+def worth(
+    state: State, policy_state: PolicyState, work: Ints, ending: int, worlds: Ints, memory: Ints
+) -> int:
     """The sum over these worlds of the mover's prospects after this ending."""
     mover, world = int(state["to_move"]), clone(state)
-    end_turn_so(world, mind, work, ending)
+    end_turn_so(world, policy_state, work, ending)
     if world["to_move"] == NOBODY:
         share = 1 if world["winner"] == mover else world["players"]
         return UNIT * len(worlds) // MAX_SEATS // share
@@ -63,18 +65,20 @@ def worth(state: State, mind: Mind, work: Ints, ending: int, worlds: Ints, memor
 
 
 @kernel
-def best_ending(state: State, mind: Mind, work: Ints, hands: Ints, memory: Ints) -> int:
+def best_ending(
+    state: State, policy_state: PolicyState, work: Ints, hands: Ints, memory: Ints
+) -> int:
     """A knock-out: each round tries all that are left on the same new worlds, and drops half."""
     merits, endings, room = scratch(_ENTRIES), scratch(_ENTRIES), scratch(_AT_ONCE)
-    entries = endings[: 3 * int(mind["parameters"][FINALISTS])]
-    left = list_finalists(state, mind, work, hands, entries)
-    merits[:], tried, number = 0, 0, int(mind["parameters"][WORLDS])
+    entries = endings[: 3 * int(policy_state["parameters"][FINALISTS])]
+    left = list_finalists(state, policy_state, work, hands, entries)
+    merits[:], tried, number = 0, 0, int(policy_state["parameters"][WORLDS])
     while left > 1:
         for first in range(0, MAX_SEATS * number, _AT_ONCE):
             worlds = room[: MAX_SEATS * number - first]
-            guess_worlds(state, mind, worlds)
+            guess_worlds(state, policy_state, worlds)
             for place in range(left):
-                merits[place] += worth(state, mind, work, endings[place], worlds, memory)
+                merits[place] += worth(state, policy_state, work, endings[place], worlds, memory)
         reorder(merits, endings, left)
         left, tried, number = (left + 1) // 2, tried + number, number * 3 // 2 + 1
         while merits[0] - merits[left - 1] > _CLEAR * math.sqrt(tried):
@@ -83,40 +87,46 @@ def best_ending(state: State, mind: Mind, work: Ints, hands: Ints, memory: Ints)
 
 
 @kernel
-def worth_of_turn(drawn: State, mind: Mind, hands: Ints, worlds: Ints, memory: Ints) -> int:
+def worth_of_turn(
+    drawn: State, policy_state: PolicyState, hands: Ints, worlds: Ints, memory: Ints
+) -> int:
     """That of the best of a few endings, after a draw that is only imagined."""
     glance, endings, best = scratch(GLANCE_WORK), scratch(_IMAGINED), 0
     prepare(glance, drawn, GLANCE, swaps_left(drawn), False)
     explore(glance, drawn["hand"][drawn["to_move"]], False)
-    for ending in endings[: list_finalists(drawn, mind, glance, hands, endings)]:
-        best = max(best, worth(drawn, mind, glance, ending, worlds, memory))
+    for ending in endings[: list_finalists(drawn, policy_state, glance, hands, endings)]:
+        best = max(best, worth(drawn, policy_state, glance, ending, worlds, memory))
     return best
 
 
 @kernel
-def gain_of_discard(state: State, mind: Mind, hands: Ints, number: int, memory: Ints) -> float:
+def gain_of_discard(
+    state: State, policy_state: PolicyState, hands: Ints, number: int, memory: Ints
+) -> float:
     """The turn that it allows, less the mean of those from the stock, summed over new worlds."""
     seat, room, gain = int(state["to_move"]), scratch(_AT_ONCE), 0.0
     stock = likely_stock(state, seat)
     for first in range(0, MAX_SEATS * number, _AT_ONCE):
         worlds, drawn = room[: MAX_SEATS * number - first], clone(state)
-        guess_worlds(state, mind, worlds)
+        guess_worlds(state, policy_state, worlds)
         apply(drawn, DRAW_DISCARD)
-        gain += worth_of_turn(drawn, mind, hands, worlds, memory)
+        gain += worth_of_turn(drawn, policy_state, hands, worlds, memory)
         for rank in range(1, 14):
             chance = chance_of(1 << rank, stock)
             if chance > 0:
                 drawn = clone(state)
                 take(drawn, seat, ONE[rank], 1, False)
                 offer_play(drawn, drawn["hand"][seat])
-                gain -= chance * worth_of_turn(drawn, mind, hands, worlds, memory)
+                gain -= chance * worth_of_turn(drawn, policy_state, hands, worlds, memory)
     return gain
 
 
 @kernel
-def best_draw(state: State, mind: Mind, work: Ints, hands: Ints, memory: Ints) -> int:
+def best_draw(
+    state: State, policy_state: PolicyState, work: Ints, hands: Ints, memory: Ints
+) -> int:
     """Most draws are plain from the outs or a few worlds; only the others get the whole budget."""
-    seat, most = int(state["to_move"]), 2 * int(mind["parameters"][WORLDS])
+    seat, most = int(state["to_move"]), 2 * int(policy_state["parameters"][WORLDS])
     ranks = solved_outs(work, state["hand"][seat])
     chance = chance_of(ranks, likely_stock(state, seat))
     is_out = ranks >> top_discard(state) & 1 != 0
@@ -127,27 +137,27 @@ def best_draw(state: State, mind: Mind, work: Ints, hands: Ints, memory: Ints) -
     clear = _CLEAR if is_out else _CLEAR / 2  # a hand that is kept meets less luck
     for share in (16, 4, 1):
         number = -(-most // share)
-        gain = gain_of_discard(state, mind, hands, number, memory)
+        gain = gain_of_discard(state, policy_state, hands, number, memory)
         if abs(gain) > clear * math.sqrt(number):
             break
     return DRAW_DISCARD if gain > 0 else DRAW_STOCK
 
 
 @kernel
-def search(state: State, mind: Mind) -> int:
+def search(state: State, policy_state: PolicyState) -> int:
     known, seat, top = clone(state), int(state["to_move"]), top_discard(state)
-    forget(known, seat)
+    redact(known, seat)
     drawing = known["phase"] == DRAW
     if drawing and not top:
         return DRAW_STOCK
-    if drawing or (known["phase"] == PLAY and mind["planned_for"] != position_key(known)):
+    if drawing or (known["phase"] == PLAY and policy_state["planned_for"] != position_key(known)):
         work, memory, hand = scratch(WORK), scratch(_MEMORY), known["hand"][seat]
-        hands = scratch(MOST_GUESSES)[: int(mind["parameters"][GUESSES])]
-        guess_next_hands(known, mind, hands)
-        prepare(work, known, int(mind["parameters"][POSITIONS]), swaps_left(known), True)
+        hands = scratch(MOST_GUESSES)[: int(policy_state["parameters"][GUESSES])]
+        guess_next_hands(known, policy_state, hands)
+        prepare(work, known, int(policy_state["parameters"][POSITIONS]), swaps_left(known), True)
         memory[:] = 0
         if drawing:
-            return best_draw(known, mind, work, hands, memory)
+            return best_draw(known, policy_state, work, hands, memory)
         explore(work, hand, False)
-        adopt(known, mind, work, best_ending(known, mind, work, hands, memory))
-    return heuristic(known, mind)
+        adopt(known, policy_state, work, best_ending(known, policy_state, work, hands, memory))
+    return heuristic(known, policy_state)

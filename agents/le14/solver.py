@@ -10,8 +10,9 @@ a few dozen positions; a thorough search then goes on through all the others.
 
 import numpy as np
 
-from quatorze.envs.arrays import Ints
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import lowest, mix, scratch, without_lowest
 from quatorze.envs.le14.combinations import (
     HEAP,
     MERGED,
@@ -27,7 +28,6 @@ from quatorze.envs.le14.combinations import (
     total,
 )
 from quatorze.envs.le14.state import CARDS, COMBINATIONS, GIVE_PAIR, PICK, TAKE_PAIR, TRADE, State
-from quatorze.envs.primitives import lowest, mix, scratch, without_lowest
 
 # A search keeps all in one array: these words, the table, the positions, and a hash set.
 SWAPS, THOROUGH, END, WAY_OUT, SPENT, BOUND, SUM, MUST_DISCARD, LAID = range(9)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from quatorze.agents.le14 import solver
-from quatorze.envs.arrays import Ints
-from quatorze.envs.errors import InputError, WrongType, quoted, whole_number
-from quatorze.envs.game import Game
+from quatorze.envs.core.game import Game, View
+from quatorze.envs.io.errors import InputError, WrongType, quoted, whole_number
+from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.le14.combinations import (
     COMBINATION_NUMBER,
     HEAP,
@@ -17,13 +17,12 @@ from quatorze.envs.le14.combinations import (
     ranks_of,
     splits,
 )
-from quatorze.envs.le14.definition import DEFINITION
 from quatorze.envs.le14.hands import Cards, card_heap, check_copies
-from quatorze.envs.le14.notation import ACTION_NAMES, is_whole, names_of, spell, text_of
 from quatorze.envs.le14.options import MAX_SWAPS
+from quatorze.envs.le14.spec import SPEC
 from quatorze.envs.le14.state import DISCARD
+from quatorze.envs.le14.text.notation import ACTION_NAMES, is_whole, names_of, spell, text_of
 from quatorze.envs.le14.view import Le14View
-from quatorze.envs.view import View
 
 BUDGET = 100_000
 MAX_BUDGET = 2**25  # about 2.6 GB
@@ -136,7 +135,7 @@ def solve_turn(
         rules["must_discard"] = view.phase == "play" and bool(view._state["must_discard"])
     given = {"max_swaps": max_swaps, "must_discard": must_discard}
     rules |= {name: value for name, value in given.items() if value is not None}
-    state = DEFINITION.new_states(DEFINITION.rules.parse(rules))[0]
+    state = SPEC.new_states(SPEC.rules.parse(rules))[0]
     heap = card_heap(hand)
     if not heap:
         raise InputError("the hand has no cards")

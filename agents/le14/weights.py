@@ -1,4 +1,4 @@
-"""The parameters of the heuristics of Le 14, and their places in a mind."""
+"""The parameters of the heuristics of Le 14, and their places in a policy_state."""
 
 from quatorze.agents.builtin import Parameter, weight
 

@@ -1,6 +1,7 @@
 """`greedy` in Piquet. It is a fixed baseline: its moves must never change."""
 
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import count, highest, lowest
 from quatorze.envs.piquet.rules import SUIT_OF
 from quatorze.envs.piquet.scoring import SUIT_VALUE
 from quatorze.envs.piquet.state import (
@@ -17,8 +18,7 @@ from quatorze.envs.piquet.state import (
     TENS_UP,
     State,
 )
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import count, highest, lowest
+from quatorze.envs.runtime.policy import PolicyState
 
 
 @inline_kernel
@@ -59,7 +59,7 @@ def follow(legal: int, led: int) -> int:
 
 
 @kernel
-def greedy(state: State, mind: Mind) -> int:
+def greedy(state: State, policy_state: PolicyState) -> int:
     question, hand = state["question"], state["hand"][state["to_move"]]
     if question == ASK_FOLLOW:
         return follow(state["legal"][0], state["led"])

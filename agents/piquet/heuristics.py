@@ -13,9 +13,10 @@ from quatorze.agents.piquet.weights import (
     TOUCHING,
 )
 from quatorze.agents.piquet.worth import discards
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import count, highest, lowest, mix
+from quatorze.envs.piquet.hidden.resampling import unseen_by
 from quatorze.envs.piquet.rules import SUIT_OF
-from quatorze.envs.piquet.sampling import unseen_by
 from quatorze.envs.piquet.state import (
     ASK_BLANK,
     ASK_EXCHANGE,
@@ -29,8 +30,7 @@ from quatorze.envs.piquet.state import (
     VOID,
     State,
 )
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import count, highest, lowest, mix
+from quatorze.envs.runtime.policy import PolicyState
 
 
 @inline_kernel
@@ -40,9 +40,9 @@ def against(state: State, seat: int, unseen: int, suit: int) -> int:
 
 
 @inline_kernel
-def lead(state: State, mind: Mind, seat: int) -> int:
+def lead(state: State, policy_state: PolicyState, seat: int) -> int:
     """The top card of the most promising suit."""
-    weights, unseen = mind["parameters"], unseen_by(state, seat)
+    weights, unseen = policy_state["parameters"], unseen_by(state, seat)
     best, card = -1e9, 0
     for suit in range(4):
         mine, theirs = state["hand"][seat] >> 9 * suit & SUIT, against(state, seat, unseen, suit)
@@ -58,9 +58,9 @@ def lead(state: State, mind: Mind, seat: int) -> int:
 
 
 @kernel
-def throw(state: State, mind: Mind, seat: int) -> int:
+def throw(state: State, policy_state: PolicyState, seat: int) -> int:
     """The lowest card of the suit that misses it least."""
-    weights, unseen = mind["parameters"], unseen_by(state, seat)
+    weights, unseen = policy_state["parameters"], unseen_by(state, seat)
     least, card = 1e9, 0
     for suit in range(4):
         mine, theirs = state["hand"][seat] >> 9 * suit & SUIT, against(state, seat, unseen, suit)
@@ -74,13 +74,13 @@ def throw(state: State, mind: Mind, seat: int) -> int:
 
 
 @inline_kernel
-def play_card(state: State, mind: Mind) -> int:
+def play_card(state: State, policy_state: PolicyState) -> int:
     seat = state["to_move"] & 1
     if state["question"] == ASK_LEAD:
-        return lead(state, mind, seat)
+        return lead(state, policy_state, seat)
     following = state["hand"][seat] & SUIT_OF[state["led"]]
     if not following:
-        return throw(state, mind, seat)
+        return throw(state, policy_state, seat)
     winners = following & -2 << int(state["led"])
     return lowest(winners if winners else following)
 
@@ -102,15 +102,17 @@ def next_pick(state: State, thrown: int) -> int:
 
 
 @kernel
-def heuristic(state: State, mind: Mind) -> int:
+def heuristic(state: State, policy_state: PolicyState) -> int:
     question, seat = state["question"], state["to_move"] & 1
     if question in (ASK_LEAD, ASK_FOLLOW):
-        return play_card(state, mind)
+        return play_card(state, policy_state)
     if question == ASK_EXCHANGE:
-        if not state["staged"] or mind["planned_for"] != exchange_key(state):
-            mind["planned_for"] = exchange_key(state)
-            mind["plan_at"] = discards(state, mind, seat, state["least"], state["most"])
-        return next_pick(state, mind["plan_at"])
+        if not state["staged"] or policy_state["planned_for"] != exchange_key(state):
+            policy_state["planned_for"] = exchange_key(state)
+            policy_state["plan_at"] = discards(
+                state, policy_state, seat, state["least"], state["most"]
+            )
+        return next_pick(state, policy_state["plan_at"])
     if question == ASK_BLANK:
-        return BLANK + count(discards(state, mind, seat, 1, 8))
+        return BLANK + count(discards(state, policy_state, seat, 1, 8))
     return DECLARE

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from quatorze.agents.networks import MASKED, constants, head, scale_for
+from quatorze.agents.neural.networks import MASKED, constants, head, scale_for
 from quatorze.envs.piquet.encoding import OBSERVATION
 from quatorze.envs.piquet.state import ACTIONS, CARDS, DONE, TEN
 
@@ -108,7 +108,7 @@ class Actor(nn.Module):
         return logits.masked_fill_(~masks, MASKED), summary
 
 
-class Secrets(nn.Module):
+class PrivilegedEncoder(nn.Module):
     """The hidden cards for a critic: the other's hand and the top of the talon, beside mine."""
 
     def __init__(self, width: int) -> None:

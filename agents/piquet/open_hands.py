@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from quatorze.agents.piquet.solver import TABLE, keep_to_deal, value_cards
-from quatorze.envs.base import legal_actions
-from quatorze.envs.errors import InputError, WrongType, quoted
-from quatorze.envs.game import Game
-from quatorze.envs.piquet.definition import DEFINITION
-from quatorze.envs.piquet.notation import ACTION_NAMES
+from quatorze.envs.core.game import Game
+from quatorze.envs.core.state import copy_states, legal_actions
+from quatorze.envs.io.errors import InputError, WrongType, quoted
+from quatorze.envs.piquet.spec import SPEC
 from quatorze.envs.piquet.state import ASK_FOLLOW, ASK_LEAD, CARDS
-from quatorze.envs.settings import states_of
+from quatorze.envs.piquet.text.notation import ACTION_NAMES
 
 
 class TrickSolution(NamedTuple):
@@ -24,11 +23,11 @@ class TrickSolution(NamedTuple):
 
 def solve_tricks(game: Game) -> TrickSolution:
     """The rest of the deal with both hands open, both players at their best, every claim made."""
-    if not isinstance(game, Game) or game.definition is not DEFINITION:
+    if not isinstance(game, Game) or game.definition is not SPEC:
         raise WrongType(
             f"solve_tricks needs a Game of Piquet, such as view.sample(), not {quoted(game)}"
         )
-    state = states_of(game)[0]
+    state = copy_states(game._states)[0]
     if game.to_move is None or state["question"] not in (ASK_LEAD, ASK_FOLLOW):
         raise InputError("solve_tricks needs a game in which a card is to be played")
     leads = np.empty(CARDS, np.int64)

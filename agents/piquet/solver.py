@@ -7,9 +7,10 @@ leader lacks for a pique; negative, what the other lacks; 0 when neither can mak
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.arrays import Ints
-from quatorze.envs.base import NOBODY
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import bit, clone, count, highest, lowest, mix
 from quatorze.envs.piquet.rules import (
     BONUS_AT,
     PIQUE,
@@ -21,7 +22,6 @@ from quatorze.envs.piquet.rules import (
     trick_points,
 )
 from quatorze.envs.piquet.state import HAND, NO_CARD, SUIT, TEN, TENS_UP, TRICKS_WON, State
-from quatorze.envs.primitives import bit, clone, count, highest, lowest, mix
 
 TABLE = 2**15  # words, two to an entry. A table serves any deals under the same options.
 _FAR = 1000

@@ -1,4 +1,4 @@
-"""The parameters of Piquet's heuristics, and their places in a mind."""
+"""The parameters of Piquet's heuristics, and their places in a policy_state."""
 
 from quatorze.agents.builtin import weight
 

@@ -22,13 +22,13 @@ from quatorze.agents.piquet.weights import (
     WINNER,
     YOUNGER_DRAW,
 )
-from quatorze.agents.ranking import UNIT
-from quatorze.envs.arrays import Ints
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.agents.search.top_k import UNIT
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import bit, count, lowest, scratch
 from quatorze.envs.piquet.scoring import RUN_POINTS, SUIT_VALUE
 from quatorze.envs.piquet.state import HAND, SIXES, SUIT, TEN, State
-from quatorze.envs.policy import Mind
-from quatorze.envs.primitives import bit, count, lowest, scratch
+from quatorze.envs.runtime.policy import PolicyState
 
 
 def _traits() -> np.typing.NDArray[np.float32]:
@@ -48,9 +48,9 @@ _TRAITS = _traits()
 
 
 @kernel
-def rank_cards(state: State, mind: Mind, hand: int, ranked: Ints) -> None:
+def rank_cards(state: State, policy_state: PolicyState, hand: int, ranked: Ints) -> None:
     """The hand's twelve cards as `worth << 6 | card`, the least first."""
-    weights = mind["parameters"]
+    weights = policy_state["parameters"]
     best = 0
     for suit in range(4):
         best = max(best, int(SUIT_VALUE[hand >> 9 * suit & SUIT]))
@@ -79,21 +79,21 @@ def rank_cards(state: State, mind: Mind, hand: int, ranked: Ints) -> None:
 
 
 @inline_kernel
-def worth_of_draw(mind: Mind, elder: bool, drawn: int) -> int:
+def worth_of_draw(policy_state: PolicyState, elder: bool, drawn: int) -> int:
     """What one more card from the talon is worth, after so many."""
-    weights = mind["parameters"]
+    weights = policy_state["parameters"]
     return int((weights[ELDER_DRAW if elder else YOUNGER_DRAW] + weights[DEPTH] * drawn) * UNIT)
 
 
 @kernel
-def discards(state: State, mind: Mind, seat: int, least: int, most: int) -> int:
+def discards(state: State, policy_state: PolicyState, seat: int, least: int, most: int) -> int:
     """The cards that the seat throws."""
     ranked = scratch(HAND)
-    rank_cards(state, mind, state["hand"][seat], ranked)
+    rank_cards(state, policy_state, state["hand"][seat], ranked)
     thrown = 0
     for drawn in range(most):
         if drawn >= least and ranked[drawn] >> 6 >= worth_of_draw(
-            mind, seat == state["elder"], drawn
+            policy_state, seat == state["elder"], drawn
         ):
             break
         thrown |= bit(ranked[drawn] & 63)

@@ -8,21 +8,21 @@ import gymnasium
 import numpy as np
 import pettingzoo
 
-from quatorze.agents.builtin import BuiltIn
-from quatorze.benchmarks.speed.timing import Chunk, Unavailable, cores
-from quatorze.envs.batch import Batch
-from quatorze.envs.chance import key_for, lane_keys
-from quatorze.envs.games import definition
-from quatorze.envs.one_seat import OneSeat
-from quatorze.envs.room import Room
-from quatorze.envs.settings import Settings
+from quatorze.agents.loading import load_agent
+from quatorze.benchmarks.execution.workers import cores
+from quatorze.benchmarks.speed.timing import Chunk, Unavailable
+from quatorze.envs.adapters.batch import Batch
+from quatorze.envs.core.registry import definition
+from quatorze.envs.core.rng import env_keys, key_for
+from quatorze.envs.runtime import batch_loops
+from quatorze.envs.runtime.runner import GameRunner
 
-Rules = dict[str, Any]
+Options = dict[str, Any]
 STEPS_A_CHUNK = 40  # about a deal of Piquet, so that lanes in step still show every phase
 
 
-def pettingzoo_loop(name: str, rules: Rules) -> Chunk:
-    env, roll = pettingzoo.make("aec", name, **rules), random.Random(0).random
+def pettingzoo_loop(name: str, rules: Options) -> Chunk:
+    env, random_below = pettingzoo.make("aec", name, **rules), random.Random(0).random
     env.reset(seed=0)
 
     def chunk() -> tuple[int, int]:
@@ -35,14 +35,14 @@ def pettingzoo_loop(name: str, rules: Rules) -> Chunk:
                     env.step(None)
                 else:
                     legal = observation["action_mask"].nonzero()[0]
-                    env.step(legal[int(roll() * len(legal))])
+                    env.step(legal[int(random_below() * len(legal))])
                     decisions += 1
         return decisions, 10
 
     return chunk
 
 
-def batch(game: str, rules: Rules, lanes: int) -> Chunk:
+def batch(game: str, rules: Options, lanes: int) -> Chunk:
     games = Batch(game, lanes, 0, **rules)
     games.reset()
 
@@ -71,7 +71,7 @@ def large_batch(game: str, lanes: int, threads: int = 1) -> Chunk:
     return chunk
 
 
-def filling(game: str, rules: Rules, lanes: int) -> Chunk:
+def filling(game: str, rules: Options, lanes: int) -> Chunk:
     """The limit of any batch: writing each byte of its output once."""
     size = sum(array.nbytes for array in Batch(game, lanes, 0, **rules).reset())
     output = np.zeros(size, np.uint8)
@@ -84,13 +84,13 @@ def filling(game: str, rules: Rules, lanes: int) -> Chunk:
     return chunk
 
 
-def whole_games(game: str, rules: Rules) -> Chunk:
+def whole_games(game: str, rules: Options) -> Chunk:
     kind, keys = definition(game), random.Random(0)
     state = kind.new_states(kind.rules.parse(rules))[0]
 
     def chunk() -> tuple[int, int]:
         deals, luck = keys.getrandbits(63), keys.getrandbits(63)
-        return kind.loops.play_at_random(state, deals, luck, 2000), 2000
+        return kind.specialise(batch_loops).play_at_random(state, deals, luck, 2000), 2000
 
     return chunk
 
@@ -99,30 +99,27 @@ def self_play(game: str, agent: str) -> Chunk:
     """Whole games of a built-in agent in every seat. Its decisions are not counted."""
     kind = definition(game)
     rules = kind.rules.parse({})
-    room = Room(kind, rules, [BuiltIn(agent) for _ in range(rules.seats)], 256)
-    for purpose in ("deals", "luck"):
-        room.tables[purpose] = lane_keys(key_for(0, purpose), 256)
+    runner = GameRunner(kind, rules, [load_agent(agent, kind, rules)] * rules.seats, 256)
+    for purpose, stream in (("deal_key", "deals"), ("rng_key", "luck")):
+        runner.slots[purpose] = env_keys(key_for(0, stream), 256)
 
     def chunk() -> tuple[int, int]:
-        room.begin(room.all)
+        runner.deal(runner.all)
+        runner.start(runner.all)
         return 0, 256
 
     return chunk
 
 
-def gymnasium_view(game: str, rules: Rules) -> Any:
+def gymnasium_view(game: str, rules: Options) -> Any:
     return gymnasium.make(f"quatorze/{game.capitalize()}-v0", opponent="greedy", **rules)
 
 
-def vec_env(game: str, rules: Rules, lanes: int) -> Chunk:
-    from quatorze.training.vec_env import OneSeatVecEnv  # imports torch
-
-    settings = Settings(game, "win", "lose", rules)
-    opponents = [BuiltIn("greedy") for _ in range(settings.rules.seats - 1)]
-    return _masked_steps(OneSeatVecEnv(OneSeat(settings, lanes, opponents)))
+def vec_env(make_vec_env: Callable[..., Any], game: str, rules: Options, lanes: int) -> Chunk:
+    return _masked_steps(make_vec_env(game, lanes, "greedy", **rules))
 
 
-def dummy_vec_env(game: str, rules: Rules, lanes: int) -> Chunk:
+def dummy_vec_env(game: str, rules: Options, lanes: int) -> Chunk:
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     makers: list[Callable[[], Any]] = [lambda: gymnasium_view(game, rules)] * lanes

@@ -70,10 +70,12 @@ def _kernel() -> Lines:
         yield Line(work, GAMES, games, bots[OPEN_SPIEL[work]], 20 if work in DEFAULTS else None)
 
 
-def _vec_env() -> Lines:
+def _vec_env(make_vec_env: Callable[..., Any]) -> Lines:
     for work, setup in SETUPS.items():
         dummy = rate("DummyVecEnv of our Gymnasium view", ours.dummy_vec_env, *setup, VEC_LANES)
-        yield Line(work, STEPS, rate(work, ours.vec_env, *setup, VEC_LANES), dummy, 10)
+        yield Line(
+            work, STEPS, rate(work, ours.vec_env, make_vec_env, *setup, VEC_LANES), dummy, 10
+        )
 
 
 def _agents() -> Lines:
@@ -145,13 +147,15 @@ class Part(NamedTuple):
     one_core: bool = True
 
 
-def parts(train: Callable[..., Any]) -> dict[str, Part]:
-    """By name. `train` is `quatorze.train`, which this layer cannot import."""
+def parts(train: Callable[..., Any], make_vec_env: Callable[..., Any]) -> dict[str, Part]:
+    """By name. The arguments are `quatorze`'s functions, which this layer cannot import."""
     return {
         "pettingzoo": Part("The PettingZoo loop", _pettingzoo),
         "batch": Part(f"A batch of {LANES:,} with observations and masks", _batch),
         "kernel": Part("Whole games inside the kernel", _kernel),
-        "vecenv": Part(f"The SB3 VecEnv, {VEC_LANES} lanes against greedy", _vec_env),
+        "vecenv": Part(
+            f"The SB3 VecEnv, {VEC_LANES} lanes against greedy", lambda: _vec_env(make_vec_env)
+        ),
         "agents": Part("Agents and solvers", _agents),
         "threads": Part(f"Threads, on {MANY_LANES:,} lanes", _threads, False),
         "scale": Part("Ten times the lanes", _scale),

@@ -29,7 +29,7 @@ def open_spiel_loop(name: str, as_list: bool = False) -> Chunk:
 
     Chance is even in these games, so its outcomes are drawn as actions are, which is faster too.
     """
-    pyspiel, roll = _peer("pyspiel"), random.Random(0).random
+    pyspiel, random_below = _peer("pyspiel"), random.Random(0).random
     game, over = pyspiel.load_game(name), int(pyspiel.PlayerId.TERMINAL)
     observer = _peer("open_spiel.python.observation").make_observation(game)
     observe = pyspiel.State.observation_tensor if as_list else observer.set_from
@@ -43,7 +43,7 @@ def open_spiel_loop(name: str, as_list: bool = False) -> Chunk:
                     observe(state, player)
                     decisions += 1
                 legal = state.legal_actions()
-                state.apply_action(legal[int(roll() * len(legal))])
+                state.apply_action(legal[int(random_below() * len(legal))])
         return decisions, 10
 
     return chunk

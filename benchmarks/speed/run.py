@@ -10,9 +10,10 @@ from pathlib import Path
 from statistics import median
 from typing import Self
 
+from quatorze.benchmarks.execution.workers import cores
 from quatorze.benchmarks.speed.parts import Line, Part
-from quatorze.benchmarks.speed.timing import GAMES, Meter, Reading, alternate, cores, on_one_core
-from quatorze.envs.errors import one_of, real_number, whole_number
+from quatorze.benchmarks.speed.timing import GAMES, Meter, Reading, alternate, on_one_core
+from quatorze.envs.io.errors import one_of, real_number, whole_number
 
 VERSION = 1
 _PACKAGES = "quatorze numba numpy pettingzoo open_spiel pgx jax torch sb3_contrib"

@@ -7,7 +7,7 @@ from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.le14.turns import solve_turn
 from quatorze.agents.piquet.open_hands import solve_tricks
 from quatorze.benchmarks.speed.timing import Chunk
-from quatorze.envs.game import Game, new_game
+from quatorze.envs.core.game import Game, new_game
 
 SOLVED, POSITIONS = "solved/s", "positions/s"
 

@@ -72,12 +72,6 @@ def alternate(
     return readings, missing
 
 
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 @contextlib.contextmanager
 def on_one_core() -> Iterator[None]:
     """Threads started meanwhile, such as JAX's, are held to that core too."""

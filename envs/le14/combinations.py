@@ -6,9 +6,9 @@ from itertools import combinations as choose
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import highest, lowest, shift_left, without_lowest
 from quatorze.envs.le14.state import COMBINATIONS, COPIES, PAIRS
-from quatorze.envs.primitives import highest, lowest, shift_left, without_lowest
 
 
 def _sums(total: int, top: int) -> Iterator[tuple[int, ...]]:

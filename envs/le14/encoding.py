@@ -3,10 +3,11 @@
 Seats are counted from the observer in the order of play; those not in the game read as zeros.
 """
 
-from quatorze.envs.arrays import Bytes, Mask
-from quatorze.envs.base import MAX_SEATS
-from quatorze.envs.compiler import inline_kernel, kernel
-from quatorze.envs.layout import Field, Layout
+from quatorze.envs.core.layout import Field, Layout
+from quatorze.envs.core.state import MAX_SEATS
+from quatorze.envs.jit.arrays import Bytes, Mask
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import bit, write_bits, write_bytes, write_nibbles
 from quatorze.envs.le14.combinations import HEAP, ONE, PAIR_HEAP
 from quatorze.envs.le14.options import MAX_SWAPS
 from quatorze.envs.le14.rules import next_packet
@@ -21,7 +22,6 @@ from quatorze.envs.le14.state import (
     TRADING_TO,
     State,
 )
-from quatorze.envs.primitives import bit, write_bits, write_bytes, write_nibbles
 
 _SHOWN_DISCARDS, _SHOWN_STOCK = 3, 4
 _LOOSE = CARDS - 2 * DEALT

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from quatorze.envs.errors import InputError, WrongType, quoted
+from quatorze.envs.io.errors import InputError, WrongType, quoted
+from quatorze.envs.io.parsing import split_move
 from quatorze.envs.le14.combinations import COMBINATION_RANKS, heap_of, ranks_of, splits
-from quatorze.envs.le14.notation import COMBINATION_NAMES, parse_cards, text_of
 from quatorze.envs.le14.state import COPIES
-from quatorze.envs.words import split_move
+from quatorze.envs.le14.text.notation import COMBINATION_NAMES, parse_cards, text_of
 
 Cards = str | Iterable[str]
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from quatorze.envs.arrays import Record
-from quatorze.envs.base import MAX_SEATS, Rules
-from quatorze.envs.errors import InputError, whole_number, yes_or_no
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.state import MAX_SEATS
+from quatorze.envs.io.errors import InputError, whole_number, yes_or_no
+from quatorze.envs.jit.arrays import Record
 
 MAX_SWAPS = 100
 _LIMITS = {

@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from quatorze.envs.base import MAX_SEATS, NOBODY
-from quatorze.envs.chance import shuffle
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.core.rng import shuffle
+from quatorze.envs.core.state import MAX_SEATS, NOBODY
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import (
+    bit,
+    count,
+    lowest,
+    mix,
+    shift_left,
+    without_lowest,
+    write_bytes,
+)
 from quatorze.envs.le14.combinations import (
     HEAP,
     LENGTH,
@@ -43,15 +52,6 @@ from quatorze.envs.le14.state import (
     TRADING_FROM,
     TRADING_TO,
     State,
-)
-from quatorze.envs.primitives import (
-    bit,
-    count,
-    lowest,
-    mix,
-    shift_left,
-    without_lowest,
-    write_bytes,
 )
 
 _NEW_PACK = np.repeat(np.arange(1, 14, dtype=np.int8), COPIES)

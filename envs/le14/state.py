@@ -6,8 +6,8 @@ rank, the aces lowest, so heaps add and subtract as integers.
 
 from typing import Annotated
 
-from quatorze.envs.arrays import Of, Record
-from quatorze.envs.base import MAX_SEATS, state_dtype
+from quatorze.envs.core.state import MAX_SEATS, state_dtype
+from quatorze.envs.jit.arrays import Of, Record
 
 RANKS = "A23456789TJQK"
 COPIES = 8

@@ -2,13 +2,10 @@
 
 from typing import NamedTuple
 
-from quatorze.envs.arrays import Record, Records
-from quatorze.envs.definition import Definition
-from quatorze.envs.le14 import narration
-from quatorze.envs.le14.drawing import draw_text
-from quatorze.envs.le14.notation import COMBINATION_NAMES, names_of
+from quatorze.envs.core.game import View
+from quatorze.envs.jit.arrays import Record
 from quatorze.envs.le14.state import DRAW_STOCK, PHASES, RANKS
-from quatorze.envs.view import View
+from quatorze.envs.le14.text.notation import COMBINATION_NAMES, names_of
 
 Table = tuple[tuple[str, ...], ...]
 
@@ -26,15 +23,6 @@ def _table_of(state: Record) -> Table:
 
 
 class Le14View(View):
-    @staticmethod
-    def narrate(
-        definition: Definition, before: Records | None, move: str, after: Records, seat: int
-    ) -> list[str]:
-        return narration.narrate(None if before is None else before[0], move, after[0], seat)
-
-    def __str__(self) -> str:
-        return draw_text(self)
-
     def preview(self, move: str) -> Preview:
         actions = self._checked(move)
         if actions == (DRAW_STOCK,):

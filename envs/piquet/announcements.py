@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from quatorze.envs.arrays import Record
+from quatorze.envs.jit.arrays import Record
 from quatorze.envs.piquet.state import (
     BLANK_POINTS,
     BONUS_POINTS,

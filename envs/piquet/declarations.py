@@ -1,6 +1,6 @@
 """Announcing and scoring the ruff, the sequences and the sets."""
 
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.compiler import inline_kernel, kernel
 from quatorze.envs.piquet.scoring import (
     TIE,
     TIE_BITS,

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from quatorze.envs.arrays import Bytes, Mask
-from quatorze.envs.compiler import inline_kernel, kernel
-from quatorze.envs.layout import Field, Layout
+from quatorze.envs.core.layout import Field, Layout
+from quatorze.envs.jit.arrays import Bytes, Mask
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import bit, count, write_bits, write_bytes
 from quatorze.envs.piquet.rules import pack_size
 from quatorze.envs.piquet.state import (
     ACTIONS,
@@ -17,7 +18,6 @@ from quatorze.envs.piquet.state import (
     VEILED,
     State,
 )
-from quatorze.envs.primitives import bit, count, write_bits, write_bytes
 
 
 def _cards(name: str, meaning: str) -> Field:

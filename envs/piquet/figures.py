@@ -1,6 +1,9 @@
 """What a match counts in Piquet, for each seat."""
 
-from quatorze.envs.compiler import kernel
+from quatorze.envs.core.spec import Figures
+from quatorze.envs.jit.arrays import Counts
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import count
 from quatorze.envs.piquet.rules import BONUS_AT, PIQUE, REPIQUE, beats, trick_points
 from quatorze.envs.piquet.state import (
     ASK_CLAIM,
@@ -13,22 +16,22 @@ from quatorze.envs.piquet.state import (
     TRICKS_WON,
     State,
 )
-from quatorze.envs.primitives import count
-from quatorze.envs.room_loops import Table
 
-FIGURES = ("moves", "exchanged", "tricks", "piques", "repiques", "capots")
-POSITIONS = ("elder", "younger")  # in a game's first deal
-MARGIN = "points"
+FIGURES = Figures(
+    names=("moves", "exchanged", "tricks", "piques", "repiques", "capots"),
+    positions=("elder", "younger"),  # in a game's first deal
+    margin_unit="points",
+)
 _MOVES, _EXCHANGED, _TRICKS, _PIQUES, _REPIQUES, _CAPOTS = range(6)
 
 
 @kernel
-def watch(state: State, table: Table) -> int:
+def count_action(state: State, action: int, figures: Counts) -> None:
     """Count the action that is about to be taken.
 
     A deal is counted at its last card, since taking that may sweep it away for the next.
     """
-    seat, action, figures = state["to_move"] & 1, table["action"], table["figures"]
+    seat = state["to_move"] & 1
     figures[seat, _EXCHANGED if DISCARD <= action < DONE else _MOVES] += 1
     if action < DISCARD and state["led"] != NO_CARD and count(state["hand"][seat]) == 1:
         won = beats(action, state["led"])
@@ -44,4 +47,3 @@ def watch(state: State, table: Table) -> int:
             figures[winner, _PIQUES] += int(state["points"][winner] + gain >= BONUS_AT)
     elif action == DECLARE and state["question"] == ASK_CLAIM and not state["hand"][seat]:
         figures[seat, _PIQUES] += int(state["led"] == NO_CARD)
-    return 0

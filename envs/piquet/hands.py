@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from quatorze.envs.errors import InputError, WrongType, quoted
-from quatorze.envs.piquet.notation import CARD_NAMES, parse_cards, set_of
+from quatorze.envs.io.errors import InputError, WrongType, quoted
+from quatorze.envs.io.parsing import split_move
 from quatorze.envs.piquet.scoring import SUIT_VALUE, run_points, runs_of
 from quatorze.envs.piquet.state import RANKS, SIXES, SUIT, SUITS, TEN
-from quatorze.envs.words import split_move
+from quatorze.envs.piquet.text.notation import CARD_NAMES, parse_cards, set_of
 
 Cards = str | Iterable[str]
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-from quatorze.envs.arrays import Record
-from quatorze.envs.base import NOBODY, Rules
-from quatorze.envs.errors import InputError, one_of, whole_number, yes_or_no
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.io.errors import InputError, one_of, whole_number, yes_or_no
+from quatorze.envs.jit.arrays import Record
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "variant": partial(one_of, choices=("classic", "rubicon")),

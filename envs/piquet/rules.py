@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from quatorze.envs.base import NOBODY
-from quatorze.envs.chance import shuffle
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.core.rng import shuffle
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import bit, count, mix, shift_left, write_bytes
 from quatorze.envs.piquet.declarations import announcement, settle
 from quatorze.envs.piquet.options import PARTIE_DEALS
 from quatorze.envs.piquet.state import (
@@ -42,7 +43,6 @@ from quatorze.envs.piquet.state import (
     YOUNGER_BLANK,
     State,
 )
-from quatorze.envs.primitives import bit, count, mix, shift_left, write_bytes
 
 BLANK_SCORE, PIQUE, REPIQUE, BONUS_AT, THE_CARDS = 10, 30, 60, 30, 10
 GLIMPSE_END = 2 * HAND + 5

@@ -7,9 +7,9 @@ import re
 
 import numpy as np
 
-from quatorze.envs.compiler import inline_kernel, kernel
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import count, highest
 from quatorze.envs.piquet.state import RUFF, SEQUENCE, SUIT, TEN, State
-from quatorze.envs.primitives import count, highest
 
 CARD_VALUES = (6, 7, 8, 9, 10, 10, 10, 10, 11)
 TIE_BITS = 7

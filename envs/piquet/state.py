@@ -6,8 +6,8 @@ with one bit for each.
 
 from typing import Annotated
 
-from quatorze.envs.arrays import Of, Record
-from quatorze.envs.base import state_dtype
+from quatorze.envs.core.state import state_dtype
+from quatorze.envs.jit.arrays import Of, Record
 
 RANKS = "6789TJQKA"
 SUITS = "CDHS"

@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-from quatorze.envs.arrays import Records
-from quatorze.envs.definition import Definition
-from quatorze.envs.piquet import narration
+from quatorze.envs.core.game import View
 from quatorze.envs.piquet.announcements import Announcements, announcements
-from quatorze.envs.piquet.drawing import draw_text
-from quatorze.envs.piquet.notation import CARD_NAMES, names_of, pack_of, set_of
 from quatorze.envs.piquet.rules import beats, lead_points, trick_points
 from quatorze.envs.piquet.state import DISCARD, DONE, NO_CARD, QUESTIONS
-from quatorze.envs.view import View
+from quatorze.envs.piquet.text import narration
+from quatorze.envs.piquet.text.notation import CARD_NAMES, names_of, pack_of, set_of
 
 
 class Preview(NamedTuple):
@@ -21,17 +18,6 @@ class Preview(NamedTuple):
 
 
 class PiquetView(View):
-    @staticmethod
-    def narrate(
-        definition: Definition, before: Records | None, move: str, after: Records, seat: int
-    ) -> list[str]:
-        mover = seat if before is None else int(before[0]["to_move"])
-        earlier = None if before is None else definition.redacted(before, seat)[0]
-        return narration.narrate(earlier, mover, move, definition.redacted(after, seat)[0], seat)
-
-    def __str__(self) -> str:
-        return draw_text(self)
-
     def preview(self, move: str) -> Preview:
         actions, state = self._checked(move), self._state
         cards = [action % DISCARD for action in actions if action < DONE]

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from quatorze.cli import bench, compare, dataset, demo, learn, play, replay
-from quatorze.envs.errors import InputError
+from quatorze.envs.io.errors import InputError
 
 app = typer.Typer(
     help="Piquet and Le 14 for reinforcement learning.",

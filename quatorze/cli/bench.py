@@ -10,8 +10,8 @@ from typer import Argument, Option
 import quatorze
 from quatorze.cli.options import Json
 from quatorze.cli.output import print_json, print_table, progress_bar
-from quatorze.envs.errors import InputError
-from quatorze.envs.files import make_folder, read_text, write_atomically
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.io.files import make_folder, read_text, write_atomically
 
 PARTS = (
     "pettingzoo, batch, kernel, vecenv, agents, threads, scale, memory, startup, compile, training"
@@ -33,7 +33,7 @@ def bench(
     from quatorze.benchmarks.speed import report, run
     from quatorze.benchmarks.speed.parts import parts
 
-    known = parts(quatorze.train)
+    known = parts(quatorze.train, quatorze.make_vec_env)
     chosen = run.plan(known, names or [], rounds, seconds)
     if as_json and markdown:
         raise InputError("choose --json or --markdown, not both")

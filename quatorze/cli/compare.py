@@ -23,11 +23,11 @@ from quatorze.cli.options import (
     assignments,
 )
 from quatorze.cli.output import print_json, print_table, progress_bar, with_interval
-from quatorze.envs.errors import InputError, quoted
+from quatorze.envs.io.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from quatorze.agents.match import MatchResult
-    from quatorze.benchmarks.tournament import TournamentResult
+    from quatorze.benchmarks.match.results import MatchResult
+    from quatorze.benchmarks.match.standings import TournamentResult
 
 Agents = Annotated[list[str] | None, Argument(metavar="AGENT...", help=AGENT_HELP)]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a match or tournament.")]
@@ -64,7 +64,7 @@ def _entered(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
 
 @contextlib.contextmanager
 def playing(title: str, out: Path | None) -> Iterator[Callable[[int, int], None]]:
-    from quatorze.comparing import ForfeitWarning
+    from quatorze.api.comparing import ForfeitWarning
 
     try:
         with progress_bar(title) as progress, warnings.catch_warnings():
@@ -77,7 +77,7 @@ def playing(title: str, out: Path | None) -> Iterator[Callable[[int, int], None]
 
 
 def print_standings(result: "TournamentResult") -> None:
-    from quatorze.benchmarks import findings
+    from quatorze.benchmarks.report import findings
 
     print_table(findings.headline(result), *findings.standings(result))
     labels = [row.agent for row in result.standings]
@@ -123,7 +123,7 @@ def match(
     as_json: Json = False,
 ) -> None:
     """Score the first agent against the others at one table."""
-    from quatorze.benchmarks import findings
+    from quatorze.benchmarks.report import findings
 
     given = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta}
     test = {name: value for name, value in given.items() if value is not None}
@@ -188,8 +188,8 @@ def tournament(
     as_json: Json = False,
 ) -> None:
     """Rate agents on the same deals, and write a report."""
-    from quatorze.benchmarks import findings
-    from quatorze.entries import built_ins_of
+    from quatorze.api.entries import built_ins_of
+    from quatorze.benchmarks.report import findings
 
     if markdown and as_json:
         raise InputError("give --markdown or --json, not both")
@@ -225,7 +225,7 @@ def tournament(
 
 
 def _finish(result: "MatchResult | TournamentResult", out: Path | None, bare: bool) -> None:
-    from quatorze.benchmarks import findings
+    from quatorze.benchmarks.report import findings
 
     if result.forfeited:
         where = f"are in {out / 'forfeits.jsonl'}" if out else "come with --json or --out"
@@ -240,7 +240,7 @@ def export(
     ],
 ) -> None:
     """Write out all the games of a match or tournament."""
-    from quatorze.comparing import open_results
+    from quatorze.api.comparing import open_results
 
     open_results(folder).export(file)
 
@@ -250,7 +250,7 @@ def record(
     game: Annotated[str, Argument(metavar="ID", help="As `export` lists it, such as t1g0.")],
 ) -> None:
     """Print the record of one game of a match or tournament."""
-    from quatorze.comparing import open_results
+    from quatorze.api.comparing import open_results
 
     print_json(open_results(folder).record(game))
 

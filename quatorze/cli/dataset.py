@@ -21,7 +21,7 @@ def dataset(
     as_json: Json = False,
 ) -> None:
     """Write the agents' games as NumPy arrays, for imitation and offline learning."""
-    from quatorze.datasets import write_dataset
+    from quatorze.api.datasets import write_dataset
 
     with progress_bar("playing") as progress:
         manifest = write_dataset(

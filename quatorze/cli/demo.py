@@ -12,13 +12,13 @@ from typer import Option
 import quatorze
 from quatorze.cli.compare import print_standings
 from quatorze.cli.output import progress_bar
-from quatorze.envs.errors import whole_number
-from quatorze.envs.files import make_folder, write_json
-from quatorze.envs.games import GAMES
+from quatorze.envs.core.registry import GAMES
+from quatorze.envs.io.errors import whole_number
+from quatorze.envs.io.files import make_folder, write_json
 
 if TYPE_CHECKING:
-    from quatorze.benchmarks.tournament import TournamentResult
-    from quatorze.training.trainer import Report
+    from quatorze.benchmarks.match.standings import TournamentResult
+    from quatorze.training.self_play.trainer import Report
 
 FIELD = ("random", "greedy", "heuristic", "pretrained")
 _SETTINGS = Path(__file__).parent / "defaults"  # a file for each game
@@ -54,8 +54,8 @@ def demo(
     deals: Annotated[int, Option(help="Deals for each pairing.")] = 400,
 ) -> None:
     """Train an agent for each game, rate it among the built-in agents, and write a report."""
-    from quatorze.agents.match import MAX_DEALS
-    from quatorze.benchmarks.workers import workers_for
+    from quatorze.benchmarks.execution.workers import workers_for
+    from quatorze.benchmarks.match.results import MAX_DEALS
 
     whole_number("deals", deals, 1, MAX_DEALS)
     # An earlier demo is kept: this one goes beside it.

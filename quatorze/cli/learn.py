@@ -9,7 +9,7 @@ from typer import Argument, Option
 import quatorze
 from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, Ray, RuleTexts, assignments
 from quatorze.cli.output import print_json, progress_bar, training_bar, with_interval
-from quatorze.envs.errors import InputError
+from quatorze.envs.io.errors import InputError
 
 Steps = Annotated[int | None, Option(help="The learner's decisions, in all.")]
 RunSeed = Annotated[int | None, Option(help="The same seed gives the same run.  [default: 0]")]
@@ -24,7 +24,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run in the f
 
 
 def _settings(texts: list[str] | None, rule: list[str] | None, **flags: Any) -> dict[str, Any]:
-    from quatorze.training.config import Config
+    from quatorze.training.run.config import Config
 
     settings = Config.checked(assignments(texts))
     flags["rules"] = assignments(rule) or None

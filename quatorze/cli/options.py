@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from quatorze.envs.games import GAMES
-from quatorze.envs.words import parse_assignments
+from quatorze.envs.core.registry import GAMES
+from quatorze.envs.io.parsing import parse_assignments
 
 AGENT_HELP = "A built-in, a saved policy, a run's folder or file.py:Class, then any :name=value."
 

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from quatorze.benchmarks.formats import with_interval as with_interval
+from quatorze.benchmarks.report.formats import with_interval as with_interval
 
 if TYPE_CHECKING:
-    from quatorze.training.trainer import Report
+    from quatorze.training.self_play.trainer import Report
 
 
 def print_json(content: object) -> None:

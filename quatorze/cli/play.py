@@ -14,11 +14,11 @@ from typer import Exit, Option
 import quatorze
 from quatorze.cli.options import AGENT_HELP, GameName, RuleTexts, assignments
 from quatorze.cli.replay import note_of, tolerate_any_text
-from quatorze.envs.errors import InputError, whole_number
-from quatorze.envs.files import make_folder, write_json
+from quatorze.envs.io.errors import InputError, whole_number
+from quatorze.envs.io.files import make_folder, write_json
 
 if TYPE_CHECKING:
-    from quatorze.envs.game import Game
+    from quatorze.envs.core.game import Game
 
 DEFAULT_AGENT = "heuristic"
 INTERRUPTED = 130
@@ -39,8 +39,8 @@ def play(
 ) -> None:
     """Sit down against agents in the terminal. The game is saved however it ends."""
     from quatorze.cli.sitting import Sitting
-    from quatorze.envs.chance import check_seed
-    from quatorze.envs.game import start_game
+    from quatorze.envs.core.game import start_game
+    from quatorze.envs.core.rng import check_seed
 
     seed, opponents = check_seed(seed), opponent or [DEFAULT_AGENT]
     if resume and rule:
@@ -49,8 +49,7 @@ def play(
         begun, own = _resumed(resume, game, seed)
     else:
         kind = quatorze.definition(game)
-        rules = {name.lower(): value for name, value in assignments(rule).items()}
-        parsed = kind.rules.parse(kind.rules.for_seats(len(opponents) + 1) | rules)
+        parsed = kind.rules.merged(kind.rules.for_seats(len(opponents) + 1), assignments(rule))
         begun, own = start_game(kind, parsed, seed), 0
     seat = whole_number("--seat", own if seat is None else seat, 0, begun.num_players - 1)
     sitting = Sitting(begun, seat, opponents, hint, seed)

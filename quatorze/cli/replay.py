@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 from quatorze.cli.options import Json
 from quatorze.cli.output import print_json
-from quatorze.envs.errors import InputError, quoted
-from quatorze.envs.files import make_folder, write_atomically
+from quatorze.envs.io.errors import InputError, quoted
+from quatorze.envs.io.files import make_folder, write_atomically
 
 if TYPE_CHECKING:
-    from quatorze.envs.game import Game
+    from quatorze.envs.core.game import Game
 
 MAX_GAMES = 1000  # in a page
 
@@ -29,7 +29,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Tell recorded games move by move, and check the results that they give."""
-    from quatorze.envs.story import check_seat
+    from quatorze.envs.render.replay import check_seat
 
     tolerate_any_text()
     outputs = [path.expanduser() for path in (gif, html) if path]
@@ -59,7 +59,7 @@ def replay(
     if gif:
         _write(gif, _gif(kept[0][1], watcher))
     if html:
-        from quatorze.benchmarks.viewer import games_page
+        from quatorze.benchmarks.report.viewer import games_page
 
         _write(html, games_page(file.name, kept, watcher).encode(errors="replace"))
 
@@ -77,7 +77,7 @@ def _is_number(text: str) -> bool:
 
 def _read_games(file: Path, only: int | None = None) -> Iterator[tuple[int, str, "Game"]]:
     """Each game with its number and note."""
-    from quatorze.envs.records import check_result, from_record, read_records
+    from quatorze.envs.core.records import check_result, from_record, read_records
 
     for number, record in enumerate(read_records(file), 1):
         if only not in (None, number):
@@ -99,14 +99,14 @@ def note_of(record: dict[str, object]) -> str:
 
 
 def standing(game: "Game") -> str:
-    from quatorze.envs.table import ending
+    from quatorze.envs.core.scene import ending
 
-    status = ending(game.view(0)) if game.over else f"player {game.to_move} is to move"
+    status = ending(game._state) if game.over else f"player {game.to_move} is to move"
     return f"{status}; scores {' '.join(map(str, game.scores))}"
 
 
 def _tell(heading: str, game: "Game", seat: int | None) -> None:
-    from quatorze.envs.story import comment, moves_made, table_of
+    from quatorze.envs.render.replay import comment, moves_made, table_of
 
     print(heading)
     told = filter(None, (comment(game, seat, number) for number in range(moves_made(game) + 1)))
@@ -116,8 +116,8 @@ def _tell(heading: str, game: "Game", seat: int | None) -> None:
 
 
 def _gif(game: "Game", seat: int | None) -> bytes:
-    from quatorze.envs.painter import write_gif
-    from quatorze.envs.story import tables_of
+    from quatorze.envs.render.image import write_gif
+    from quatorze.envs.render.replay import tables_of
 
     write_gif(tables_of(game, seat), data := io.BytesIO())
     return data.getvalue()

@@ -3,15 +3,13 @@
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from quatorze.agents.protocol import choose_by_acting
-from quatorze.envs.chance import key_for
-from quatorze.envs.errors import IllegalMove, InputError, WrongType
-from quatorze.envs.game import Game
-from quatorze.envs.room import name_of, policy_of
-from quatorze.envs.story import comment, moves_help, moves_made, table_of
-from quatorze.names import make_agent
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.loading import load_agent
+from quatorze.envs.core.game import Game
+from quatorze.envs.core.rng import key_for
+from quatorze.envs.io.errors import IllegalMove, InputError, WrongType
+from quatorze.envs.render.replay import comment, moves_made, table_of
 
 _HELP = """\
 Where every legal move begins with the same word, that word may be left out.
@@ -41,17 +39,16 @@ class Sitting:
             for place, name in zip((seat, *others), (hint, *names), strict=False)
         }
 
-    def _seated(self, name: str, seat: int) -> Any:
-        agent = make_agent(name, luck := key_for(self._seed, "players", seat) % 2**32)
-        policy_of(agent, self.game.definition, self.game.rules)
-        if hasattr(agent, "new_game"):
-            agent.new_game(luck)
-        return agent
+    def _seated(self, name: str, seat: int) -> AgentHandle:
+        seed = key_for(self._seed, "players", seat) % 2**32
+        handle = load_agent(name, self.game.definition, self.game.rules, seed)
+        handle.new_game(seed)
+        return handle
 
     def run(self, save: Callable[[], None]) -> None:
         """Until the game is over or the person leaves. `save` is called before each question."""
         game = self.game
-        others = [f"player {s} is {name_of(a)}" for s, a in self._agents.items() if s != self.seat]
+        others = [f"player {s} is {a.label}" for s, a in self._agents.items() if s != self.seat]
         print(f"You are player {self.seat}; {', '.join(others)}. Type help for help.")
         self._history()
         while game.to_move is not None:
@@ -73,10 +70,10 @@ class Sitting:
         view = game.view()
         agent = self._agents[view.seat]
         try:
-            move = agent.choose(view) if hasattr(agent, "choose") else choose_by_acting(agent, view)
+            move = agent.choose(view)
             game.play(move)
         except (IllegalMove, WrongType) as error:
-            raise type(error)(f"the agent {name_of(agent)}: {error}") from None
+            raise type(error)(f"the agent {agent.label}: {error}") from None
         return move
 
     def _tell(self, number: int) -> None:
@@ -86,7 +83,7 @@ class Sitting:
     def _ask(self) -> bool:
         """Whether the person made a move, rather than leave."""
         commands: dict[str, Callable[[], None]] = {
-            "help": lambda: print(f"{moves_help(self.game)}\n\n{_HELP}"),
+            "help": lambda: print(f"{self.game.definition.notation.MOVES_HELP}\n\n{_HELP}"),
             "hint": self._hint,
             "table": lambda: print(self.game.view()),
             "score": lambda: print(table_of(self.game, self.seat).sheet),
@@ -128,7 +125,7 @@ class Sitting:
 
     def _hint(self) -> None:
         try:
-            print(f"Hint from {name_of(self._agents[self.seat])}: {self._move(self.game.copy())}")
+            print(f"Hint from {self._agents[self.seat].label}: {self._move(self.game.copy())}")
         except InputError as error:
             print(f"No hint: {error}")
 

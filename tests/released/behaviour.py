@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import quatorze
-from quatorze.agents.builtin import roster
+from quatorze.agents.builtin import built_ins
 
 FOLDER = Path(__file__).parents[1] / "stored" / "behaviour"
 RULES = {
@@ -32,7 +32,7 @@ SMALL = {"search": "search:worlds=3", "ismcts": "ismcts:iterations=30"}
 def subjects():
     """Each game with "rules" or an agent's name, and the file for its present version."""
     for game in quatorze.GAMES:
-        versions = {name: spec.version for name, spec in roster(game).items()}
+        versions = {name: spec.version for name, spec in built_ins(game).items()}
         versions["rules"] = quatorze.definition(game).rules_version
         for name, version in versions.items():
             yield game, name, FOLDER / f"{game}-{name}-{version}.jsonl"

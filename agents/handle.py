@@ -1,0 +1,118 @@
+"""The one form in which environments, matches, training and the terminal hold any agent."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.agents.protocol import BaseAgent, choose_by_acting
+from quatorze.agents.sources import file_hash, source_files
+from quatorze.envs.core.game import View
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError, WrongType, quoted
+from quatorze.envs.runtime.policy import CompiledPolicy
+from quatorze.envs.runtime.runner import Mode
+
+
+def is_ours(agent: object) -> bool:
+    return type(agent).__module__.startswith("quatorze.")
+
+
+def mode_of(agent: Any, spec: GameSpec, rules: Rules) -> Mode:
+    """How the agent is asked for its moves. This refuses whatever cannot play the game."""
+    if isinstance(agent, type):
+        raise WrongType(f"an agent is an object, not a class: write {agent.__name__}()")
+    if isinstance(agent, BaseAgent):
+        agent.check(spec, rules)
+        if agent.compiled(spec):
+            return "compiled"
+    if hasattr(agent, "act"):
+        return "act"
+    if hasattr(agent, "choose"):
+        return "choose"
+    raise WrongType(
+        f"{quoted(agent)} is no agent: it needs choose(view) or act(observations, masks)"
+    )
+
+
+@dataclass(eq=False)
+class AgentHandle:
+    """An agent that has been checked for one game. `load_agent` makes it.
+
+    The agent is made on first use, so `dataclasses.replace` gives a handle that can travel to
+    another process and make it there.
+
+    Attributes:
+        name: What it was loaded by; None for a live object.
+        ours: It is one of this package's own agents, and so is trusted.
+        stateful: It has `new_game`, and so may remember a game.
+        files: For a user's named agent: the path and hash of each source file as it was loaded.
+    """
+
+    label: str
+    name: str | None
+    factory: Callable[[], Any]
+    spec: GameSpec
+    rules: Rules
+    mode: Mode
+    ours: bool
+    stateful: bool
+    files: dict[str, tuple[Path, str]]
+
+    @classmethod
+    def of(
+        cls, factory: Callable[[], Any], label: str, name: str | None, spec: GameSpec, rules: Rules
+    ) -> Self:
+        agent = factory()
+        mode, ours, stateful = (
+            mode_of(agent, spec, rules),
+            is_ours(agent),
+            hasattr(agent, "new_game"),
+        )
+        paths = source_files(agent) if name and not ours else {}
+        files = {key: (path, file_hash(path)) for key, path in paths.items()}
+        handle = cls(label, name, factory, spec, rules, mode, ours, stateful, files)
+        handle.agent = agent
+        return handle
+
+    @cached_property
+    def agent(self) -> Any:
+        return self.factory()
+
+    @property
+    def live(self) -> bool:
+        """It is a user's own object, which plays in the caller's process where it can."""
+        return self.name is None and not self.ours
+
+    @property
+    def policy(self) -> CompiledPolicy | None:
+        return self.agent.compiled(self.spec) if self.mode == "compiled" else None
+
+    def new_game(self, seed: int) -> None:
+        if self.stateful:
+            self.agent.new_game(seed)
+
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any:
+        return self.agent.act(observations, masks)
+
+    def choose(self, view: View) -> str:
+        return choose_by_acting(self, view) if self.mode == "act" else self.agent.choose(view)
+
+    def copy(self) -> Self:
+        """For another seat or game. An agent that remembers nothing can serve them all."""
+        if not self.stateful:
+            return self
+        twin = replace(self)
+        try:
+            twin.agent = copy.deepcopy(self.agent)
+        except Exception as error:  # copying can raise anything
+            raise InputError(
+                f"cannot copy {self.label} for another seat or game: {error}"
+            ) from None
+        return twin

@@ -1,0 +1,129 @@
+"""Agents by name: `NAME` or `NAME:key=value,key=value`.
+
+A name is a built-in, the path of a saved policy or training folder, `sb3:path`, `file.py:Class`
+or `package.module:Class`. The parameter `label` sets what tables call the agent.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from quatorze.agents.builtin import BuiltIn, built_in_names
+from quatorze.agents.global_state import made_reproducibly
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.protocol import WithChoose
+from quatorze.agents.users import load_users_agent
+from quatorze.envs.core.rng import check_seed
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError, WrongType, quoted, unknown
+from quatorze.envs.io.parsing import parse_assignments
+
+PRETRAINED = "pretrained"
+_PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
+_CLASS = re.compile(r"(?P<home>.+\.(?i:py)|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
+
+
+def make_agent(name: str | os.PathLike[str], seed: int | None = None, **parameters: Any) -> Any:
+    """Make an agent from its name.
+
+    Args:
+        name: A built-in, the path of a saved policy or a run, `sb3:path`, `file.py:Class` or
+            `package.module:Class`. Parameters may follow, as in `search:worlds=20`.
+        seed: Fixes the agent's own randomness.
+        **parameters: More parameters, which override those in the name.
+
+    Returns:
+        An object with `choose(view)`.
+    """
+    if (text := name_of(name)) is None:
+        raise WrongType(f"an agent's name must be text or a path, not {quoted(name)}")
+    base, given = split_name(text)
+    parameters = given | parameters
+    label = str(parameters.pop("label", text.strip()))
+    agent = _make(base, None if seed is None else check_seed(seed), parameters)
+    if not hasattr(agent, "choose"):
+        agent = WithChoose(agent)
+    with contextlib.suppress(AttributeError):  # a user's class may have no room for it
+        agent.label = label
+    return agent
+
+
+def load_agent(
+    given: Any, spec: GameSpec, rules: Rules, seed: int | None = None, reproducible: bool = False
+) -> AgentHandle:
+    """Turn a name, a live object, or a pair of a label and either, into a handle for this game.
+
+    If `reproducible`, a named agent is made with the global generators freshly seeded.
+    """
+    label = label_of(given)
+    while isinstance(given, tuple) and len(given) == 2:
+        given = given[1]
+    if (name := name_of(given)) is None:
+        return AgentHandle.of(partial(_unwrapped, given), label, None, spec, rules)
+    factory: Callable[[], Any] = partial(_named_in, os.getcwd(), name, seed)
+    factory = partial(made_reproducibly, factory) if reproducible else factory
+    return AgentHandle.of(factory, label, name, spec, rules)
+
+
+def name_of(given: Any) -> str | None:
+    """None for a live object."""
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else None
+
+
+def label_of(given: Any) -> str:
+    if isinstance(given, tuple) and len(given) == 2:
+        return str(given[0])
+    if (name := name_of(given)) is None:
+        return str(getattr(given, "label", type(given).__name__))
+    return split_name(name)[1].get("label", name.strip())
+
+
+def _unwrapped(agent: Any) -> Any:
+    return agent.agent if isinstance(agent, WithChoose) else agent
+
+
+def _named_in(folder: str, name: str, seed: int | None) -> Any:
+    """A worker that outlives a change of folder must still read paths as the caller meant them."""
+    with contextlib.nullcontext() if folder == os.getcwd() else contextlib.chdir(folder):
+        return _unwrapped(make_agent(name, seed))
+
+
+def split_name(name: str) -> tuple[str, dict[str, Any]]:
+    """What is named, and the parameters after it."""
+    if os.path.exists(name):
+        return name, {}
+    base, *rest = _PARAMETERS.split(name, maxsplit=1)
+    return base.strip(), parse_assignments(rest[0].split(",") if rest else [], as_text=("label",))
+
+
+def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
+    if base.lower() in built_in_names():
+        return BuiltIn(base.lower(), parameters.pop("seed", seed), **parameters)
+    if base.lower() == PRETRAINED:
+        from quatorze.agents.neural.shipped import Pretrained  # imports torch
+
+        return Pretrained(parameters.pop("seed", seed), parameters)
+    if base.lower().startswith("sb3:"):
+        from quatorze.agents.neural.sb3 import Sb3Agent  # imports torch
+
+        return Sb3Agent(Path(base[4:].strip()).expanduser(), seed, parameters)
+    if base and os.path.exists(path := os.path.expanduser(base)):
+        if path.lower().endswith(".py"):
+            raise InputError(f"name the class in the file too, as in {base}:MyAgent")
+        from quatorze.agents.neural.saved import SavedPolicy  # imports torch
+
+        return SavedPolicy.load(Path(path), seed, parameters)
+    head = base.partition(":")[0].strip().lower()
+    known = [*built_in_names(), PRETRAINED]
+    if head in known:
+        raise InputError(f"{quoted(base)}: parameters are written as in {head}:name=value")
+    if found := _CLASS.fullmatch(base):
+        return load_users_agent(found["home"], found["name"], seed, parameters)
+    if re.search(r"[/\\.]", base):
+        raise InputError(f"there is no file or folder {base!r} to load an agent from")
+    raise unknown("agent", base, known)

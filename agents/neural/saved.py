@@ -1,0 +1,126 @@
+"""Agents that are networks: in training, saved to a file, or shipped in the package."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from quatorze.agents.global_state import preserved_generators
+from quatorze.agents.neural.networks import Architecture
+from quatorze.agents.neural.tensors import load_tensors, save_tensors
+from quatorze.agents.protocol import BaseAgent, choose_by_acting
+from quatorze.envs.core.game import View
+from quatorze.envs.core.registry import definition as definition_of
+from quatorze.envs.core.rng import check_seed
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError, unknown, yes_or_no
+
+VERSION = 1
+BEST, LATEST = "best.safetensors", "latest.safetensors"
+
+
+def switches(given: Mapping[str, Any], **defaults: bool) -> list[bool]:
+    """The values of an agent's true-or-false parameters, in the order of their defaults."""
+    for name in given:
+        if name not in defaults:
+            raise unknown("parameter", name, defaults)
+    return [yes_or_no(name, given.get(name, default)) for name, default in defaults.items()]
+
+
+class NetworkAgent(BaseAgent):
+    """Plays an actor's likeliest action or, if not `deterministic`, draws one by its odds."""
+
+    def __init__(self, actor: nn.Module, deterministic: bool = True, seed: int | None = None):
+        self.actor, self.deterministic = actor, deterministic
+        self.new_game(seed)
+
+    def new_game(self, seed: int | None) -> None:
+        self._random = np.random.default_rng(check_seed(seed))
+
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
+        device = next(self.actor.parameters()).device
+        legal = np.asarray(masks, np.bool_)
+        with torch.inference_mode():
+            inputs = (torch.tensor(array, device=device) for array in (observations, legal))
+            logits = self.actor(*inputs)[0].cpu().numpy()
+        scores = np.full(legal.shape, -np.inf, np.float32)
+        chosen = logits[legal]
+        scores[legal] = chosen + (
+            0 if self.deterministic else self._random.gumbel(size=len(chosen))
+        )
+        return scores.argmax(axis=1)
+
+    def choose(self, view: View) -> str:
+        self.check(view.definition, view.rules)
+        return choose_by_acting(self, view)
+
+    def policy_for(self, definition: GameSpec, rules: Rules) -> "NetworkAgent":
+        """The network that plays this game. `pretrained` has several."""
+        return self
+
+
+class SavedPolicy(NetworkAgent):
+    """`about` holds the game, rules, encoding, network and training settings from the file."""
+
+    def __init__(self, path: Path, deterministic: bool, any_rules: bool, seed: int | None) -> None:
+        if path.is_dir():
+            if not (path / BEST).is_file():
+                raise InputError(f"the folder {path} holds no {BEST}: it is not a training run")
+            path = path / BEST
+        if path.suffix.lower() == ".zip":
+            raise InputError(
+                f"an SB3 model runs code as it loads. If you trust it, write sb3:{path}"
+            )
+        self.path, self.label, self.any_rules = path, str(path), any_rules
+        weights, self.about = load_tensors(path, "policy", VERSION)
+        try:
+            self.definition = definition_of(self.about["game"])
+            self.rules = self.definition.rules.parse(self.about["rules"])
+            if self.about["encoding"] != self.definition.encoding_version:
+                raise InputError(f"it needs encoding v{self.about['encoding']}, which is unknown")
+            with preserved_generators():
+                actor = Architecture(**self.about["network"]).actor(self.definition)
+            actor.load_state_dict(weights)
+        except (InputError, KeyError, TypeError, RuntimeError) as error:
+            raise InputError(f"cannot use the policy {path}: {error}") from None
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise InputError(f"cannot use the policy {path}: some weights are not finite numbers")
+        super().__init__(actor.requires_grad_(False), deterministic, seed)
+
+    @classmethod
+    def load(cls, path: Path, seed: int | None = None, given: Mapping[str, Any] = {}) -> Self:
+        deterministic, any_rules = switches(given, deterministic=True, any_rules=False)
+        return cls(path, deterministic, any_rules, seed)
+
+    def check(self, definition: GameSpec, rules: Rules) -> None:
+        if definition is not self.definition:
+            raise InputError(f"{self.path} plays {self.definition.name}, not {definition.name}")
+        if not self.any_rules and rules.essentials() != self.rules.essentials():
+            raise InputError(
+                f"{self.path} was trained with {self.rules.essentials()}, and this game has "
+                f"{rules.essentials()}. Add :any_rules=true to play it all the same"
+            )
+
+
+def save_policy(
+    path: Path,
+    actor: nn.Module,
+    architecture: Architecture,
+    definition: GameSpec,
+    rules: Rules,
+    training: Mapping[str, Any],
+) -> None:
+    about = {
+        "game": definition.name,
+        "rules": rules.changed(),
+        "encoding": definition.encoding_version,
+        "network": dataclasses.asdict(architecture),
+        "training": dict(training),
+    }
+    save_tensors(path, "policy", VERSION, actor.state_dict(), about)

@@ -1,0 +1,59 @@
+"""`pretrained`: the policies that come in the package, one for each kind of game."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.agents.neural.networks import of_game
+from quatorze.agents.neural.saved import SavedPolicy, switches
+from quatorze.agents.protocol import BaseAgent, choose_by_acting
+from quatorze.envs.core.game import View
+from quatorze.envs.core.registry import GAMES, definition
+from quatorze.envs.core.rng import check_seed
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError
+
+FOLDER = Path(__file__).parents[1] / "pretrained"
+
+
+class Pretrained(BaseAgent):
+    """It plays whichever game it is shown, with the policy that was trained for it."""
+
+    label = "pretrained"
+
+    def __init__(self, seed: int | None, given: Mapping[str, Any]) -> None:
+        (self.deterministic,) = switches(given, deterministic=True)
+        self._policies: dict[str, SavedPolicy] = {}
+        self.new_game(seed)
+
+    def new_game(self, seed: int | None) -> None:
+        self._seed = check_seed(seed)
+        for policy in self._policies.values():
+            policy.new_game(self._seed)
+
+    def _policy(self, game: str, essentials: Mapping[str, Any]) -> SavedPolicy:
+        name = "-".join(map(str, (game, *essentials.values())))
+        if name not in self._policies:
+            path = FOLDER / f"{name}.safetensors"
+            self._policies[name] = SavedPolicy(path, self.deterministic, False, self._seed)
+        return self._policies[name]
+
+    def policy_for(self, definition: GameSpec, rules: Rules) -> SavedPolicy:
+        return self._policy(definition.name, rules.essentials())
+
+    def check(self, definition: GameSpec, rules: Rules) -> None:
+        self.policy_for(definition, rules)
+
+    def choose(self, view: View) -> str:
+        return choose_by_acting(self.policy_for(view.definition, view.rules), view)
+
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
+        for game in map(definition, GAMES):
+            if np.shape(observations)[1:] == (game.observation.size,):
+                essentials = of_game(game).essentials(observations[0])
+                return self._policy(game.name, essentials).act(observations, masks)
+        raise InputError(f"no game has observations of shape {np.shape(observations)}")

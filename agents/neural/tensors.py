@@ -1,0 +1,61 @@
+"""Tensors with a description, as safetensors. Reading such a file runs no code."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from quatorze.envs.io.errors import InputError, quoted
+from quatorze.envs.io.files import write_atomically
+
+MAX_FILE_BYTES = 2**31
+
+
+def _checksum(tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].numpy().tobytes())
+    return digest.hexdigest()
+
+
+def save_tensors(
+    path: Path, kind: str, version: int, tensors: Mapping[str, Tensor], about: Mapping[str, Any]
+) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    about = {"format": kind, "version": version, **about}
+    # One key, because safetensors writes several in a random order.
+    metadata = {"quatorze": json.dumps({**about, "sha256": _checksum(tensors, about)})}
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def load_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and their description, or an InputError that says what is wrong with the file."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
+        with safetensors.safe_open(path, "pt") as file:
+            description = (file.metadata() or {}).get("quatorze")
+            if description is None:
+                raise InputError(f"{path} is a safetensors file, but not a quatorze {kind}")
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        about = dict(json.loads(description))
+        if about["format"] != kind:
+            raise InputError(f"{path} is a {quoted(about['format'])} file, not a {kind}")
+        if about["version"] > newest:
+            raise InputError(
+                f"{path} has format version {about['version']}; this quatorze reads up to {newest}"
+            )
+        if about.pop("sha256") != _checksum(tensors, about):
+            raise InputError(f"{path} is damaged: its checksum does not match")
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not a saved {kind} ({error})") from None
+    return tensors, about

@@ -1,0 +1,70 @@
+"""A user's Python files: reading them, and finding those that an agent depends on."""
+
+import ast
+import contextlib
+import hashlib
+import io
+import sys
+import sysconfig
+import tokenize
+from collections.abc import Iterator
+from pathlib import Path
+
+from quatorze.envs.io.files import decode_text
+
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+def read_source(path: Path) -> str:
+    data = path.read_bytes()
+    with contextlib.suppress(SyntaxError):  # a Python file may declare its own encoding
+        return decode_text(data, tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    return decode_text(data)
+
+
+def file_hash(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_installed(path: Path | str) -> bool:
+    return str(path).startswith(_LIBRARIES)
+
+
+def source_files(agent: object) -> dict[str, Path]:
+    """The agent's module and all that it imports from beside it, by their relative paths."""
+    module = sys.modules.get(type(agent).__module__)
+    if module is None or not (file := getattr(module, "__file__", None)):
+        return {}
+    path = Path(file).resolve()
+    depth = module.__name__.count(".") + (path.stem == "__init__")
+    root, package = path.parents[depth], module.__name__.partition(".")[0]
+    installed = is_installed(root)  # then its neighbours are other people's packages
+    found: dict[str, Path] = {}
+    waiting = [path]
+    while waiting:
+        path = waiting.pop()
+        name = path.relative_to(root)
+        if path.is_file() and name.as_posix() not in found:
+            found[name.as_posix()] = path
+            for parts in _imports(path, name.parts[:-1]):
+                if parts and parts[0] != "quatorze" and (parts[0] == package or not installed):
+                    stems = [root.joinpath(*parts[: end + 1]) for end in range(len(parts))]
+                    waiting += [stem.with_suffix(".py") for stem in stems]
+                    waiting += [stem / "__init__.py" for stem in stems]
+    return dict(sorted(found.items()))
+
+
+def _imports(path: Path, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    yield package
+    try:
+        tree = ast.parse(read_source(path))
+    except (SyntaxError, ValueError):  # such as a compiled extension
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            base += tuple(node.module.split(".")) if node.module else ()
+            yield from ((*base, alias.name) for alias in node.names)

@@ -1,0 +1,119 @@
+"""A match or a tournament from start to finish, with or without a folder for its results."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from quatorze.benchmarks.execution.identity import Description, describe, note_play
+from quatorze.benchmarks.match.deals import GameResults
+from quatorze.benchmarks.match.driver import Driver
+from quatorze.benchmarks.match.match_stats import MatchStats
+from quatorze.benchmarks.match.results import MatchResult
+from quatorze.benchmarks.match.schedule import Entry, all_line_ups, fill_table, tables
+from quatorze.benchmarks.match.standings import TournamentResult, conclude
+from quatorze.benchmarks.match.store import writing
+from quatorze.benchmarks.report import exports
+from quatorze.benchmarks.stats.means import BLOCK, LineUp
+from quatorze.benchmarks.stats.ratings import Ratings, Wins
+from quatorze.benchmarks.stats.sprt import Sprt, Trial
+from quatorze.envs.io.errors import InputError, unknown
+
+
+def play_match(
+    driver: Driver, sprt: Sprt | None = None, out: Path | None = None, command: str = ""
+) -> MatchResult:
+    seats = driver.schedule.rules.seats
+    line_ups = _line_ups(driver.entries, [fill_table(len(driver.entries), seats)])
+    if sprt and len(line_ups) > 1:
+        raise InputError("--sprt compares single agents: more deals do not tell seeds apart")
+    stats, trial = MatchStats(driver.schedule, line_ups), sprt and Trial(sprt, seats)
+    with _stored(driver, "match", line_ups, out, command) if out else contextlib.nullcontext():
+        if trial:
+            _until_decided(driver, stats, trial)
+        else:
+            with contextlib.closing(driver.blocks(line_ups)) as blocks:
+                for number, results in blocks:
+                    stats.add(number, results)
+        labels = [entry.label for entry in driver.entries]
+        result = MatchResult.of(stats, labels, sprt=trial and trial.to_dict())
+        if driver.store:
+            driver.store.note(deals=stats.deals)
+            exports.save(result, driver.store)
+    return result
+
+
+def _until_decided(driver: Driver, stats: MatchStats, trial: Trial) -> None:
+    parts: list[GameResults] = []
+    with contextlib.closing(driver.chunks(stats.line_ups)) as chunks:
+        for _, results in chunks:
+            taken = trial.add(results.shares[:, 0].reshape(results.deals, -1).mean(axis=1))
+            parts.append(results.head(taken))
+            end = results.first + taken
+            if trial.accepted or end == driver.deals or end % BLOCK == 0:
+                stats.add(0, GameResults.joined(parts))
+                parts = []
+            if trial.accepted:
+                return
+
+
+def play_tournament(
+    driver: Driver,
+    field: bool = False,
+    pairs: bool = False,
+    anchor: str | None = None,
+    out: Path | None = None,
+    command: str = "",
+) -> TournamentResult:
+    schedule = driver.schedule
+    # In order of label, so that the order in which agents are given changes nothing
+    entries = sorted(driver.entries, key=lambda entry: entry.label)
+    labels = [entry.label for entry in entries]
+    if anchor is not None and anchor not in labels:
+        raise unknown("anchor", anchor, labels)
+    hero = labels.index(driver.entries[0].label) if field else None
+    line_ups = _line_ups(entries, tables(len(entries), schedule.rules.seats, pairs, hero))
+    stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, driver.deals)
+    with _stored(driver, "tournament", line_ups, out, command) as agents:
+        with contextlib.closing(driver.blocks(line_ups)) as blocks:
+            for number, results in blocks:
+                stats.add(number, results)
+                wins.add(number, results.shares)
+        fixed = None if anchor is None else labels.index(anchor)
+        result = conclude(
+            stats,
+            Ratings(wins, fixed, schedule.key("bootstrap") % 2**64),
+            entries,
+            format="field" if field else "round robin",
+            anchor=anchor,
+            agents=agents,
+            command=command,
+        )
+        if driver.store:
+            from quatorze.benchmarks.report.page import write_report  # matplotlib is slow to import
+
+            driver.store.commit()
+            exports.save(result, driver.store)
+            write_report(result, driver.store, line_ups, labels)
+    return result
+
+
+def _line_ups(entries: Sequence[Entry], seatings: Iterable[tuple[int, ...]]) -> list[LineUp]:
+    return all_line_ups([[handle.label for handle in entry.handles] for entry in entries], seatings)
+
+
+@contextlib.contextmanager
+def _stored(
+    driver: Driver, kind: str, line_ups: Sequence[LineUp], out: Path | None, command: str
+) -> Iterator[dict[str, Description]]:
+    """Gives each agent's description. The folder, if any, is locked and checked against them."""
+    agents = {label: describe(handle) for label, handle in sorted(driver.handles.items())}
+    with contextlib.ExitStack() as stack:
+        for label, handle in driver.handles.items():
+            stack.callback(note_play, handle, agents[label])
+        if out:
+            driver.store = store = stack.enter_context(writing(out, exports.OUTPUTS))
+            seated = [line_up.agents for line_up in line_ups]
+            store.enter(kind, driver.schedule, driver.move_timeout, agents, seated, driver.handles)
+            store.note(deals=driver.deals, command=command)
+            store.commit()
+        yield agents

@@ -1,0 +1,1 @@
+"""Running agents safely, in other processes and on other machines."""

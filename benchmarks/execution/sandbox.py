@@ -1,0 +1,138 @@
+"""An agent in a process of its own, which may crash or be killed without harm to the match."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import types
+from collections.abc import Iterator
+from multiprocessing.connection import wait
+from typing import Any
+
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.users import describe_error
+from quatorze.benchmarks.execution.guard import AgentFailed, Guard, TooSlow
+from quatorze.benchmarks.execution.workers import leave_terminal_to_parent
+from quatorze.envs.core.game import start_game
+from quatorze.envs.io.errors import InputError
+
+_GRACE = 0.25  # seconds for an answer to arrive; the agent's own clock decides whether it was late
+
+
+class CannotStart(OSError):
+    """This stops the match: it is no forfeit, since the cause may lie outside the agent."""
+
+
+class Sandbox(Guard):
+    """A Guard that passes each call to another Guard in that process. The handle is `portable`."""
+
+    def __init__(self, handle: AgentHandle, timeout: float | None) -> None:
+        super().__init__(handle)
+        self._timeout = timeout
+        self._process: Any = None
+        self._greeting: tuple[Any, ...] | None = None
+
+    def _start(self) -> None:
+        # A server that has imported this module forks each process, so a crash costs little time.
+        forks = "forkserver" in multiprocessing.get_all_start_methods()
+        context: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
+        if forks:
+            context.set_forkserver_preload(["loky", "quatorze.benchmarks.execution.preload"])
+        self._pipe, far_end = context.Pipe()
+        arguments = far_end, self._handle, dict(os.environ), bool(self._timeout)
+        process = context.Process(target=_serve, args=arguments, daemon=True)
+        with _without_main():
+            process.start()
+        self._process = process
+        far_end.close()
+        try:
+            self._receive(None)
+        except AgentFailed as error:
+            self.close()
+            raise CannotStart(f"cannot start the agent {self.label}: {error}") from None
+
+    def call(self, method: str, seed: int, *arguments: Any) -> tuple[Any, float]:
+        if method == "new_game":
+            self._greeting = method, seed, *arguments
+        if self._process is None:
+            self._start()
+            if method in ("choose", "act") and self._greeting:  # it died in another of its games
+                self.call(*self._greeting)
+        with contextlib.suppress(OSError):  # if it has died, the answer will say how
+            self._pipe.send((method, seed, *arguments))
+        return self._receive(None if method == "new_chunk" else self._timeout)
+
+    def _receive(self, timeout: float | None) -> tuple[Any, float]:
+        ready = wait([self._pipe, self._process.sentinel], timeout and timeout + _GRACE)
+        late = TooSlow(f"it took longer than the move timeout of {timeout or 0:g} s")
+        if not ready:
+            self.close()
+            raise late
+        try:
+            if not self._pipe.poll():
+                raise EOFError
+            reply = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join(5)
+            code = self._process.exitcode or 0
+            self.close()
+            if code >= 0:
+                raise AgentFailed(f"its process exited with code {code}") from None
+            name = {each.value: each.name for each in signal.Signals}.get(-code, f"SIG{-code}")
+            self.killed_from_outside |= name in ("SIGKILL", "SIGTERM")
+            raise AgentFailed(f"its process was killed by {name}") from None
+        if isinstance(reply, Exception):
+            raise reply
+        if timeout and reply[1] > timeout:
+            raise late
+        return reply
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.join()
+            self._pipe.close()
+            self._process = None
+
+
+@contextlib.contextmanager
+def _without_main() -> Iterator[None]:
+    """A new process would otherwise run the user's script again, to import it."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+def _serve(pipe: Any, handle: AgentHandle, environment: dict[str, str], warm_up: bool) -> None:
+    def exit_with(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=exit_with, args=[multiprocessing.parent_process()], daemon=True).start()
+    leave_terminal_to_parent()
+    multiprocessing.current_process().daemon = False  # so that the agent may start processes
+    os.environ.clear()
+    os.environ.update({"OMP_NUM_THREADS": "1"} | environment)
+    try:
+        _ = handle.agent
+    except Exception as error:
+        why = error if isinstance(error, InputError) else f"it raised {describe_error(error)}"
+        pipe.send(AgentFailed(str(why)))
+        return
+    if warm_up:  # loading kernels must not count against a move
+        view = start_game(handle.spec, handle.rules, 0).view()
+        view.observation()
+        view.sample(0).play(view.legal_moves()[0])
+    guard = Guard(handle, restore=True)
+    pipe.send((None, 0.0))
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request = pipe.recv()
+            try:
+                pipe.send(guard.call(*request))
+            except AgentFailed as error:
+                pipe.send(error)

@@ -1,0 +1,70 @@
+"""Sending an agent to another process or machine."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from quatorze.agents.global_state import made_reproducibly
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.sources import file_hash, is_installed, read_source, source_files
+from quatorze.envs.io.errors import InputError
+
+
+class Modules(MetaPathFinder, Loader):
+    """Imports a user's modules from memory, by their paths from the folder that held them."""
+
+    def __init__(self, files: Mapping[str, tuple[str, str]]) -> None:
+        self._files = files
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        stem = name.replace(".", "/")
+        package = any(path.startswith(f"{stem}/") for path in self._files)
+        found = self._files.get(f"{stem}/__init__.py" if package else f"{stem}.py")
+        known = package or found
+        return ModuleSpec(name, self, loader_state=found, is_package=package) if known else None
+
+    def exec_module(self, module: Any) -> None:
+        if found := module.__spec__.loader_state:
+            module.__file__, source = found
+            exec(compile(source, module.__file__, "exec"), vars(module))
+
+
+def portable(handle: AgentHandle, other_machine: bool) -> AgentHandle:
+    """A handle that can be pickled, and makes its agent where it is first used.
+
+    A user's named agent is made again from its file, unless that is on another machine.
+    """
+    agent, from_file = handle.agent, bool(handle.name) and not (handle.ours or other_machine)
+    try:
+        factory = cloudpickle.dumps(handle.factory if from_file else lambda: agent)
+    except Exception as error:  # pickling can raise anything
+        raise InputError(
+            f"cannot send the agent {handle.label} to another process: {error}. "
+            "Open such things in new_game, or drop them in __getstate__"
+        ) from None
+    paths = source_files(agent) if other_machine and not handle.ours else {}
+    modules = {
+        name: (str(path), read_source(path))
+        for name, path in paths.items()
+        if path.suffix == ".py" and not is_installed(path)
+    }
+    unchanged = list(handle.files.values()) if from_file else []
+    return replace(handle, factory=partial(_arrive, factory, unchanged, modules))
+
+
+def _arrive(
+    factory: bytes, unchanged: list[tuple[Path, str]], modules: dict[str, tuple[str, str]]
+) -> Any:
+    for path, known in unchanged:
+        if not path.is_file() or file_hash(path) != known:
+            raise InputError(f"{path} was changed during play. Put it back to go on")
+    if modules:
+        sys.meta_path.insert(0, Modules(modules))
+    return made_reproducibly(lambda: cloudpickle.loads(factory)())

@@ -1,0 +1,1 @@
+"""Playing matches, tournaments and evaluations on duplicate deals."""

@@ -1,0 +1,161 @@
+"""The one driver of matches, tournaments and training's evaluations.
+
+It plays many line-ups on the same deals: what is stored is read, and the rest is played.
+"""
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from quatorze.agents.handle import AgentHandle
+from quatorze.benchmarks.execution.workers import Answer, cores, workers_for
+from quatorze.benchmarks.match.chunks import Chunk, ChunkRunner, Job
+from quatorze.benchmarks.match.deals import DealSchedule, GameResults
+from quatorze.benchmarks.match.schedule import Entry
+from quatorze.benchmarks.match.store import Store
+from quatorze.benchmarks.stats.means import BLOCK, LineUp
+
+# The most deals in a chunk, by how an agent plays; each divides BLOCK. Early ones are smaller.
+_CHUNKS = {"compiled": BLOCK, "act": 500, "choose": 10, "slow": 1}
+_EARLY_ENDS = (10, 50, 100, 200, 500)
+_AHEAD = 16  # chunks for each worker, so that none idles behind a long one
+_TRIAL, _WORTH_WORKERS, _MOST_BY_DEFAULT = 2.0, 15.0, 16  # seconds, seconds, workers
+
+_runners: dict[str, ChunkRunner] = {}
+
+
+def _play_in_worker(job: Job, chunk: Chunk) -> GameResults:
+    if job.token not in _runners:
+        while _runners:
+            _runners.popitem()[1].close()
+        _runners[job.token] = ChunkRunner(job)
+    return _runners[job.token].play(chunk)
+
+
+class _Threads:
+    """For built-in searchers: kernels release the GIL, and a thread takes no time to start."""
+
+    def __init__(self, count: int, runner: Callable[[], ChunkRunner]) -> None:
+        self.count, self._make_runner = count, runner
+        self._pool, self._own = ThreadPoolExecutor(count), threading.local()
+
+    def _play(self, chunk: Chunk) -> GameResults:
+        if not hasattr(self._own, "runner"):
+            self._own.runner = self._make_runner()
+        return self._own.runner.play(chunk)
+
+    def submit(self, chunk: Chunk) -> Answer:
+        return self._pool.submit(self._play, chunk).result
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class Driver:
+    """With neither `workers` nor `ray`, it takes all the cores once the work proves long.
+
+    With `forfeits`, an agent that fails loses its game; without, its error is raised.
+    """
+
+    schedule: DealSchedule
+    entries: Sequence[Entry]
+    deals: int
+    workers: int | None = None
+    ray: str | None = None
+    move_timeout: float | None = None
+    progress: Callable[[int, int], object] | None = None
+    forfeits: bool = True
+    store: Store | None = None
+
+    @cached_property
+    def handles(self) -> dict[str, AgentHandle]:
+        return {handle.label: handle for entry in self.entries for handle in entry.handles}
+
+    def chunks(self, line_ups: Sequence[LineUp]) -> Generator[tuple[int, GameResults]]:
+        """Each chunk with its line-up's number, block by block. Who plays it changes nothing."""
+        keep, deals = self.store is not None, self.deals
+        job = Job(self.schedule, self.handles, self.move_timeout, self.forfeits, keep)
+        total, done, fresh, began = deals * len(line_ups), 0, 0, 0.0
+        count, may_grow = self.workers or 1, self.workers is None and self.ray is None
+        may_grow &= not any(one.live for one in self.handles.values())
+        pending: deque[tuple[int, Answer, bool]] = deque()
+        send: Callable[[Chunk], Answer] | None = None
+        with contextlib.ExitStack() as stack:
+            runner = stack.enter_context(contextlib.closing(ChunkRunner(job)))
+            wanted, ahead = self._wanted(line_ups), 0
+            while True:
+                while len(pending) <= ahead and (item := next(wanted, None)):
+                    number, chunk, stored = item
+                    if not (stored or send) and (count > 1 or self.ray is not None):
+                        send, count = self._start_workers(stack, job, count)
+                        ahead = _AHEAD * count
+                    if stored and self.store:
+                        answer: Answer = partial(self.store.read, chunk.agents, chunk.first)
+                    elif send:
+                        answer = send(chunk)
+                    else:
+                        answer = partial(runner.play, chunk)
+                    pending.append((number, answer, stored))
+                if not pending:
+                    return
+                number, answer, stored = pending.popleft()
+                results = answer()
+                if self.store and not stored:
+                    self.store.write(line_ups[number].agents, results)
+                results = results.head(deals - results.first)
+                done += results.deals
+                if self.progress:
+                    self.progress(done, total)
+                yield number, results
+                if may_grow and not stored:
+                    # The first chunk is left out, as it may have compiled or loaded things.
+                    fresh, began = (
+                        (fresh + results.deals, began) if began else (0, time.monotonic())
+                    )
+                    spent = time.monotonic() - began
+                    if spent > _TRIAL and spent * (total - done) > _WORTH_WORKERS * fresh:
+                        count, may_grow = min(cores(), _MOST_BY_DEFAULT), False
+
+    def _start_workers(
+        self, stack: contextlib.ExitStack, job: Job, count: int
+    ) -> tuple[Callable[[Chunk], Answer], int]:
+        """How to send a chunk to the workers, and how many there are."""
+        policies = [one.policy for one in self.handles.values()]
+        if self.ray is None and all(policies) and any(one and one.slow for one in policies):
+            threads = _Threads(count, partial(ChunkRunner, job))
+            return stack.enter_context(contextlib.closing(threads)).submit, count
+        job = job.for_workers(other_machine=self.ray is not None)
+        workers = stack.enter_context(workers_for(count, self.ray, job))
+        return partial(workers.submit, _play_in_worker), workers.count
+
+    def blocks(self, line_ups: Sequence[LineUp]) -> Generator[tuple[int, GameResults]]:
+        """As `chunks`, joined into whole blocks."""
+        parts: list[GameResults] = []
+        with contextlib.closing(self.chunks(line_ups)) as chunks:
+            for number, results in chunks:
+                parts.append(results)
+                if (end := results.first + results.deals) == self.deals or end % BLOCK == 0:
+                    yield number, GameResults.joined(parts)
+                    parts = []
+
+    def _wanted(self, line_ups: Sequence[LineUp]) -> Iterator[tuple[int, Chunk, bool]]:
+        deals = self.deals
+        for block in range(0, deals, BLOCK):
+            for number, (agents, _, _) in enumerate(line_ups):
+                seated = [self.handles[label] for label in agents]
+                modes = {"slow" if one.policy and one.policy.slow else one.mode for one in seated}
+                size, first = min(_CHUNKS[mode] for mode in modes), block
+                while first < min(block + BLOCK, deals):
+                    stored = self.store.deals_at(agents, first) if self.store else 0
+                    end = min([first - first % size + size, *(e for e in _EARLY_ENDS if e > first)])
+                    # A batch's answers depend on all that is in it, so it is are results whole.
+                    if "act" not in modes or "choose" in modes:
+                        end = min(end, deals)
+                    yield number, Chunk(agents, first, stored or end - first), bool(stored)
+                    first = first + stored if stored else end

@@ -1,0 +1,117 @@
+"""One line-up playing a run of duplicate deals."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from quatorze.benchmarks.execution.guard import AgentFailed, Guard, TooSlow
+from quatorze.benchmarks.match.deals import DealSchedule, Fault, GameResults
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.runtime.runner import GameRunner, Player
+from quatorze.envs.runtime.runner_loops import FORFEIT
+
+_FORFEIT_ACTION = -2  # never legal, so the kernel takes it for a forfeit
+_TIMED_DEALS = 200  # timing slows quick compiled players, so a sample serves for them
+_MAX_ERROR = 1000
+
+
+class DuplicateRunner:
+    """Plays up to `deals` deals at a time.
+
+    With `forfeits`, a player that fails loses its game; without, its error is raised.
+    """
+
+    def __init__(
+        self,
+        schedule: DealSchedule,
+        players: Sequence[Player],
+        deals: int,
+        *,
+        forfeits: bool = False,
+        keep_actions: bool = False,
+    ) -> None:
+        spec, rules = schedule.spec, schedule.rules
+        # A player that is given views may remember its game, so it plays one at a time.
+        num_envs = 1 if any(player.mode == "choose" for player in players) else deals * rules.seats
+        self._runner = runner = GameRunner(
+            spec, rules, players, num_envs, keep_actions=keep_actions, count_figures=True
+        )
+        runner.slots["deal_key"], runner.slots["rng_key"] = schedule.key(), schedule.key("players")
+        _ = runner.loops.advance.unchecked  # loaded now, and not on a player's clock
+        self._players, self._forfeits, self._keeps = players, forfeits, keep_actions
+        self._quick = all(player.policy and not player.policy.slow for player in players)
+
+    def play(self, first: int, deals: int) -> GameResults:
+        runner, seats = self._runner, len(self._players)
+        games, at_once = deals * seats, len(runner.all)
+        results = GameResults(
+            first,
+            np.empty(games, np.int8),
+            np.empty((games, seats)),
+            np.empty((games, *runner.figures.shape[1:]), np.int32),
+            np.zeros((2, seats)),
+        )
+        runner.seconds = results.timing[0] if first < _TIMED_DEALS or not self._quick else None
+        results.timing[0] -= self._thinking()
+        errors: dict[int, str] = {}
+        logs, envs = [], runner.all[:games]
+        for start in range(0, games, at_once):
+            self._errors: dict[int, str] = {}
+            runner.deal_duplicates(envs, first * seats + start)
+            runner.greet_batched_players()
+            runner.start(envs, ask=self._ask if self._forfeits else None)
+            rows = slice(start, start + at_once)
+            columns = results.endings[rows], results.margins[rows], results.figures[rows]
+            runner.loops.settle.unchecked(runner.states, runner.slots, runner.figures, *columns)
+            errors |= {start + env: error for env, error in self._errors.items()}
+            if self._keeps:
+                played_in, actions = runner.logged_actions()
+                logs.append((np.bincount(played_in, minlength=len(envs)), actions))
+        results.timing[0] += self._thinking()
+        if runner.seconds is not None:
+            results.timing[1] = results.figures[:, :, 0].sum(axis=0)
+        if self._keeps:
+            lengths, actions = map(np.concatenate, zip(*logs, strict=True))
+            results.lengths, results.actions = lengths.astype(np.int32), actions.astype(np.int16)
+        results.faults = list(self._faults(results, errors))
+        return results
+
+    def _thinking(self) -> list[float]:
+        return [player.seconds if isinstance(player, Guard) else 0.0 for player in self._players]
+
+    def _faults(self, results: GameResults, errors: Mapping[int, str]) -> Iterator[Fault]:
+        for row in np.flatnonzero(results.endings >= FORFEIT).tolist():
+            game, place = results.first * results.seats + row, int(results.endings[row]) - FORFEIT
+            error = errors.get(row, "its compiled policy chose an action outside the mask")
+            if not self._forfeits:
+                raise InputError(f"the agent {self._players[place].label}: {error}")
+            so_far = results.actions_of(game) if self._keeps else []
+            yield Fault(game, place, error[:_MAX_ERROR], so_far)
+
+    def _ask(self, place: int, envs: Ints) -> Ints:
+        """If a batch fails, each game is asked for alone, so that only those at fault are lost."""
+        try:
+            if self._players[place].mode == "choose":
+                return np.array([self._runner.ask_for_move(place, int(envs[0]))])
+            return self._legal_only(envs, self._runner.ask_for_actions(place, envs))
+        except (AgentFailed, InputError) as error:
+            reason, late = str(error), isinstance(error, TooSlow)
+        if len(envs) > 1:
+            actions = np.concatenate([self._ask(place, one) for one in envs[:, None]])
+            if late or (actions == _FORFEIT_ACTION).any():
+                return actions
+            reason += " (only when asked for several games at once)"
+        self._errors |= dict.fromkeys(envs.tolist(), reason)
+        return np.full(len(envs), _FORFEIT_ACTION)
+
+    def _legal_only(self, envs: Ints, actions: Ints) -> Ints:
+        spec = self._runner.spec
+        within = actions.clip(0, spec.num_actions - 1)
+        legal = self._runner.states["legal"][envs, within >> 6] >> (within & 63) & 1
+        for row in np.flatnonzero((within != actions) | (legal == 0)):
+            action = int(actions[row])
+            known = action == within[row]
+            reason = spec.outside_mask(action) if known else f"there is no action {action}"
+            self._errors[int(envs[row])], within[row] = reason, _FORFEIT_ACTION
+        return within

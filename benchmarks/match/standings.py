@@ -1,0 +1,131 @@
+"""A tournament's results: standings, ratings, the cross-table, and what it cannot tell."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from quatorze.benchmarks.match.match_stats import MatchStats, Performance
+from quatorze.benchmarks.match.results import Result
+from quatorze.benchmarks.match.schedule import Entry
+from quatorze.benchmarks.stats.intervals import ALPHA, Interval, holm, p_value
+from quatorze.benchmarks.stats.ratings import Ratings
+
+MAX_CYCLES = 20
+
+
+@dataclass(frozen=True)
+class Standing(Performance):
+    rating: float
+    rating_interval: Interval
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Head to head, where a game that neither wins counts half. `p` is corrected by Holm."""
+
+    agent: str
+    against: str
+    games: int
+    score: float
+    interval: Interval
+    p: float
+    told_apart: bool
+
+
+@dataclass(frozen=True)
+class Point:
+    run: str
+    steps: int
+    rating: float
+    interval: Interval
+
+
+@dataclass(frozen=True)
+class TournamentResult(Result):
+    format: str
+    players: int  # at each table
+    anchor: str | None  # whose rating is 0; with none, the mean is
+    standings: list[Standing]  # by rating, best first
+    pairings: list[Pairing]  # each pair that met, both ways round
+    inseparable: list[tuple[str, str]]  # the pairs that cannot be told apart
+    cycles: list[list[str]]  # each beats the next, and the last the first
+    curve: list[Point]  # snapshots' ratings
+    agents: dict[str, dict[str, Any]]  # each agent's name, parameters, files and hash
+    command: str
+
+    def pairing(self, agent: str, against: str) -> Pairing | None:
+        return next((p for p in self.pairings if (p.agent, p.against) == (agent, against)), None)
+
+
+def conclude(
+    stats: MatchStats, ratings: Ratings, sides: Sequence[Entry], **about: Any
+) -> TournamentResult:
+    order = sorted(range(len(sides)), key=lambda side: -round(ratings.values[side], 6))
+    standings = [
+        Standing(
+            **vars(stats.performance(side, sides[side].label)),
+            rating=float(ratings.values[side]),
+            rating_interval=ratings.interval(side),
+        )
+        for side in order
+    ]
+    pairs = list(combinations(range(len(sides)), 2))
+    means = {pair: stats.scores.mean(pair, stats.deals) for pair in pairs if pair in stats.scores}
+    # Two who met are compared head to head, and two who did not by their ratings.
+    tests = [
+        (padded.value - 0.5, padded.spreads)
+        if pair in means and (padded := means[pair].padded())
+        else ratings.gap(*pair)
+        for pair in pairs
+    ]
+    corrected = dict(zip(pairs, holm([p_value(*test) for test in tests]), strict=True))
+    pairings = {}
+    for (one, other), mean in means.items():
+        games = stats.scores.line_ups_in((one, other)) * stats.deals * stats.seats
+        (low, high), p = mean.score_interval(), corrected[one, other]
+        for a, b, score, interval in (
+            (one, other, mean.value, (low, high)),
+            (other, one, 1 - mean.value, (1 - high, 1 - low)),
+        ):
+            labels = sides[a].label, sides[b].label
+            pairings[a, b] = Pairing(*labels, games, score, interval, p, p < ALPHA)
+    ranked = [pairings[a, b] for a in order for b in order if (a, b) in pairings]
+    curve = [
+        Point(side.run, side.steps, float(ratings.values[number]), ratings.interval(number))
+        for number, side in enumerate(sides)
+        if side.run
+    ]
+    return TournamentResult(
+        **Result.fields_from(stats, stats.duplicate_gain(list(means))),
+        players=stats.seats,
+        standings=standings,
+        pairings=ranked,
+        inseparable=[
+            (sides[a].label, sides[b].label)
+            for a, b in combinations(order, 2)
+            if corrected[min(a, b), max(a, b)] >= ALPHA
+        ],
+        cycles=cycles([(p.agent, p.against) for p in ranked if p.told_apart and p.score > 0.5]),
+        curve=sorted(curve, key=lambda point: (point.run, point.steps)),
+        **about,
+    )
+
+
+def cycles(wins: Sequence[tuple[str, str]]) -> list[list[str]]:
+    """The shortest cycle through each win that lies on one."""
+    beaten: dict[str, list[str]] = {}
+    for winner, loser in wins:
+        beaten.setdefault(winner, []).append(loser)
+    found: dict[frozenset[str], list[str]] = {}
+    for start in beaten:
+        paths, waiting = {start: [start]}, deque([start])
+        while waiting:
+            for loser in beaten.get(here := waiting.popleft(), []):
+                if loser == start:
+                    found.setdefault(frozenset(paths[here]), paths[here])
+                elif loser not in paths:
+                    paths[loser] = [*paths[here], loser]
+                    waiting.append(loser)
+    return sorted(found.values(), key=len)[:MAX_CYCLES]

@@ -1,0 +1,226 @@
+"""The results file: every game's moves and outcome in SQLite, written as they come."""
+
+import contextlib
+import dataclasses
+import json
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from quatorze.agents.handle import AgentHandle
+from quatorze.benchmarks.execution.identity import matches_version_1
+from quatorze.benchmarks.match.deals import DealSchedule, Fault, GameResults
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.io.files import locked
+
+VERSION = 2
+FILE = "results.sqlite"
+_APPLICATION = int.from_bytes(b"qz14")
+_COMMIT_SECONDS = 0.25
+_ARRAYS = {
+    "endings": "i1",
+    "margins": "<f8",
+    "figures": "<i4",
+    "timing": "<f8",
+    "lengths": "<i4",
+    "actions": "<i2",
+}
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE about (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE agents (
+    label TEXT PRIMARY KEY, name TEXT, parameters TEXT, files TEXT, version TEXT, hash TEXT
+);
+CREATE TABLE line_ups (id INTEGER PRIMARY KEY, agents TEXT UNIQUE NOT NULL);
+CREATE TABLE chunks (
+    line_up INTEGER REFERENCES line_ups, first_deal INTEGER, deals INTEGER NOT NULL,
+    {", ".join(f"{name} BLOB NOT NULL" for name in _ARRAYS)},
+    PRIMARY KEY (line_up, first_deal)
+);
+CREATE TABLE faults (
+    line_up INTEGER REFERENCES line_ups, game INTEGER, place INTEGER, error TEXT,
+    PRIMARY KEY (line_up, game)
+);
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+class Store:
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path, self._database, self._committed = path, database, 0.0
+        application, version, tables = (
+            database.execute(query).fetchone()[0]
+            for query in (
+                "PRAGMA application_id",
+                "PRAGMA user_version",
+                "SELECT count(*) FROM sqlite_master",
+            )
+        )
+        self.empty = not tables
+        if tables and application != _APPLICATION:
+            raise InputError(f"{path} is a database, but not one of quatorze's results")
+        if version > VERSION:
+            raise InputError(f"{path} has version {version}; this quatorze reads up to {VERSION}")
+        rows = database.execute("SELECT id, agents FROM line_ups") if tables else []
+        self.line_ups = {tuple(json.loads(agents)): number for number, agents in rows}
+
+    def about(self) -> dict[str, Any]:
+        rows = self._database.execute("SELECT key, value FROM about")
+        return {key: json.loads(value) for key, value in rows}
+
+    def note(self, **about: Any) -> None:
+        rows = [(key, json.dumps(value)) for key, value in about.items()]
+        self._database.executemany("REPLACE INTO about VALUES (?, ?)", rows)
+
+    def enter(
+        self,
+        kind: str,
+        schedule: DealSchedule,
+        move_timeout: float | None,
+        agents: Mapping[str, Mapping[str, Any]],
+        line_ups: Sequence[tuple[str, ...]],
+        handles: Mapping[str, AgentHandle],
+    ) -> None:
+        """Add what is new, or refuse, with nothing changed, what differs from the stored games."""
+        if self.empty:
+            self._database.executescript(_SCHEMA)
+        terms = {
+            "kind": kind,
+            "game": schedule.spec.name,
+            **{f"rule {name}": value for name, value in dataclasses.asdict(schedule.rules).items()},
+            "seed": schedule.seed,
+            "move timeout": move_timeout,
+            "version of the rules": schedule.spec.rules_version,
+        }
+        folder = self.path.parent
+        played = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
+        seen = {label for row, n in self.line_ups.items() if (n,) in played for label in row}
+        stored = self.about()["terms"] if played else {}
+        if stored.pop("hash of the rules' code", None):  # as version 1 of this file named them
+            stored["version of the rules"] = 1
+        for name, value in stored.items():
+            if terms.get(name) != value:
+                raise InputError(
+                    f"{folder} holds games whose {name} is {value!r}, not {terms.get(name)!r}. "
+                    "Results are never mixed: choose another folder"
+                )
+        query = "SELECT label, name, parameters, version, hash FROM agents"
+        for label, name, values, version, known in self._database.execute(query):
+            row = {"name": name, "parameters": json.loads(values), "version": version}
+            changed = label in seen and label in agents and agents[label]["hash"] != known
+            if changed and not matches_version_1(handles[label], row | {"hash": known}):
+                raise InputError(
+                    f"the agent {label} has changed since it played in {folder} as {name}: its "
+                    "code, weights or parameters differ. Results are never mixed: give it a new "
+                    "label, as in NAME:label=v2, or choose another folder"
+                )
+        for label, about in agents.items():
+            parameters, files = (json.dumps(about[key]) for key in ("parameters", "files"))
+            cells = label, about["name"], parameters, files, about["version"], about["hash"]
+            self._database.execute("REPLACE INTO agents VALUES (?, ?, ?, ?, ?, ?)", cells)
+        self._database.execute(f"PRAGMA user_version = {VERSION}")
+        for line_up in line_ups:
+            if line_up not in self.line_ups:
+                self.line_ups[line_up] = number = len(self.line_ups) + 1
+                new = number, json.dumps(line_up)
+                self._database.execute("INSERT INTO line_ups VALUES (?, ?)", new)
+        self.note(
+            terms=terms,
+            rules=schedule.rules.changed(),
+            quatorze=metadata.version("quatorze"),
+            line_ups=[self.line_ups[line_up] for line_up in line_ups],
+        )
+
+    def deals_at(self, agents: tuple[str, ...], first: int) -> int:
+        """The deals in the chunk that starts here; 0 if there is none."""
+        query = "SELECT deals FROM chunks WHERE line_up = ? AND first_deal = ?"
+        row = self._database.execute(query, (self.line_ups[agents], first)).fetchone()
+        return row[0] if row else 0
+
+    def read(self, agents: tuple[str, ...], deal: int) -> GameResults:
+        """The chunk that holds this deal."""
+        number, seats = self.line_ups[agents], len(agents)
+        row = self._database.execute(
+            f"SELECT first_deal, deals, {', '.join(_ARRAYS)} FROM chunks "
+            "WHERE line_up = ? AND first_deal <= ? ORDER BY first_deal DESC LIMIT 1",
+            (number, deal),
+        ).fetchone()
+        if not row or deal >= row[0] + row[1]:
+            raise InputError(f"{self.path} holds no deal {deal} for line-up {number}")
+        first, deals, *blobs = row
+        try:
+            arrays = (
+                np.frombuffer(zlib.decompress(blob), kind)
+                for blob, kind in zip(blobs, _ARRAYS.values(), strict=True)
+            )
+            endings, margins, figures, timing, lengths, actions = arrays
+            shape = deals * seats, seats
+            columns = endings, margins.reshape(shape), figures.reshape(*shape, -1)
+            played = GameResults(first, *columns, timing.reshape(2, seats), [], lengths, actions)
+        except (zlib.error, ValueError, TypeError) as error:
+            raise InputError(f"{self.path} is damaged at deal {first} ({error})") from None
+        faults = self._database.execute(
+            "SELECT game, place, error FROM faults "
+            "WHERE line_up = ? AND game >= ? AND game < ? ORDER BY game",
+            (number, first * seats, (first + deals) * seats),
+        )
+        played.faults = [Fault(g, place, why, played.actions_of(g)) for g, place, why in faults]
+        return played
+
+    def write(self, agents: tuple[str, ...], played: GameResults) -> None:
+        number = self.line_ups[agents]
+        blobs = [
+            zlib.compress(getattr(played, name).astype(kind).tobytes(), 1)
+            for name, kind in _ARRAYS.items()
+        ]
+        faults = [(number, *fault[:3]) for fault in played.faults]
+        self._database.executemany("REPLACE INTO faults VALUES (?, ?, ?, ?)", faults)
+        row = number, played.first, played.deals, *blobs
+        self._database.execute(f"INSERT INTO chunks VALUES ({', '.join('?' * len(row))})", row)
+        if time.monotonic() - self._committed > _COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self) -> None:
+        self._database.commit()
+        self._committed = time.monotonic()
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Store]:
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database:
+            yield Store(path, database)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot use {path}: {error}") from None
+
+
+@contextlib.contextmanager
+def reading(folder: Path) -> Iterator[Store]:
+    """Safe while another process is writing."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} holds no {FILE}: it is not the folder of a match or tournament")
+    with _opened(folder / FILE) as store:
+        if store.empty or not store.line_ups:
+            raise InputError(f"{store.path} holds no games yet")
+        yield store
+
+
+@contextlib.contextmanager
+def writing(folder: Path, outputs: Sequence[str]) -> Iterator[Store]:
+    with locked(folder, ".results.lock", "playing"):
+        for name in () if (folder / FILE).exists() else outputs:
+            if (folder / name).exists():
+                raise InputError(f"{folder / name} would be overwritten: choose another folder")
+        with _opened(folder / FILE) as store:
+            try:
+                yield store
+            finally:
+                store.commit()

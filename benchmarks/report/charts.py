@@ -1,0 +1,118 @@
+"""A tournament's figures, as SVG with the numbers behind each."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from quatorze.benchmarks.match.standings import TournamentResult
+from quatorze.benchmarks.report.exports import Row, flat
+
+BLUE = "#2b6cb0"
+_HEAT = LinearSegmentedColormap.from_list("heat", ["#e8955c", "#ffffff", "#6aa5dc"])
+_LONGEST_LABEL, _MOST_ANNOTATED = 40, 24
+_STYLE: Any = {
+    "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "quatorze",  # the same results give the same file
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e4e4e4",
+}
+
+
+class Chart(NamedTuple):
+    svg: bytes
+    rows: list[Row]
+
+
+def heat(score: float) -> str:
+    return to_hex(_HEAT(score))
+
+
+def _short(label: str) -> str:
+    """Its end is what tells one path from another."""
+    return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]
+
+
+def _scale(result: TournamentResult) -> str:
+    return f"Elo rating ({_short(result.anchor or 'the mean')} at 0), with 95% intervals"
+
+
+def _standings(figure: Figure, result: TournamentResult) -> list[Row]:
+    rows = result.standings
+    figure.set_size_inches(8, 0.9 + 0.32 * len(rows))
+    axes, places = figure.subplots(), range(len(rows))
+    lows, highs = np.transpose([row.rating_interval for row in rows])
+    axes.hlines(places, lows, highs, BLUE, linewidth=2)
+    axes.plot([row.rating for row in rows], places, "o", color=BLUE, markersize=5)
+    axes.set_yticks(places, [_short(row.agent) for row in rows])
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=_scale(result), axisbelow=True)
+    axes.grid()
+    return [
+        flat({"agent": r.agent, "rating": r.rating, "interval": r.rating_interval}) for r in rows
+    ]
+
+
+def _cross_table(figure: Figure, result: TournamentResult) -> list[Row]:
+    places = {row.agent: place for place, row in enumerate(result.standings)}
+    labels, size = [_short(label) for label in places], len(places)
+    side = 1.8 + 0.07 * max(map(len, labels)) + 0.5 * min(size, _MOST_ANNOTATED * 1.5)
+    figure.set_size_inches(side + 1, side)
+    axes, scores = figure.subplots(), np.full((size, size), np.nan)
+    for pairing in result.pairings:
+        row, column = places[pairing.agent], places[pairing.against]
+        scores[row, column] = pairing.score
+        if size <= _MOST_ANNOTATED:
+            weight = "bold" if pairing.told_apart else "normal"
+            axes.text(column, row, f"{pairing.score:.2f}", ha="center", va="center", weight=weight)
+    colours = _HEAT.with_extremes(bad="#d9d9d9")
+    mesh = axes.imshow(scores, cmap=colours, vmin=0, vmax=1, interpolation="none")
+    axes.set_xticks(range(size), labels, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(size), labels)
+    figure.colorbar(mesh, shrink=0.8, label="row's score (bold: told apart)")
+    return list(map(flat, result.pairings))
+
+
+def _curve(figure: Figure, result: TournamentResult) -> list[Row]:
+    figure.set_size_inches(8, 3.8)
+    axes, lines = figure.subplots(), []
+    runs = list(dict.fromkeys(point.run for point in result.curve))
+    for run in runs:
+        points = [point for point in result.curve if point.run == run]
+        steps = [point.steps for point in points]
+        lines += axes.plot(steps, [point.rating for point in points], "o-", markersize=4)
+        ends = np.transpose([point.interval for point in points])
+        axes.fill_between(steps, *ends, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+    axes.axhline(0, color="#555555", linewidth=0.8, linestyle="--")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set(xlabel="training steps", axisbelow=True)
+    axes.set_title(_scale(result), fontsize=10, loc="left")
+    axes.grid()
+    axes.legend(lines, map(_short, runs), frameon=False, loc="lower right")
+    return list(map(flat, result.curve))
+
+
+def _drawn(
+    draw: Callable[[Figure, TournamentResult], list[Row]], result: TournamentResult
+) -> Chart:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the reader's own fonts draw the text
+        rows = draw(figure := Figure(layout="constrained"), result)
+        figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
+    return Chart(file.getvalue(), rows)
+
+
+def charts(result: TournamentResult) -> dict[str, Chart]:
+    """By the stem of their files."""
+    wanted = {"standings": _standings, "cross-table": _cross_table}
+    wanted |= {"training": _curve} if result.curve else {}
+    return {name: _drawn(draw, result) for name, draw in wanted.items()}

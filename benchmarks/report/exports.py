@@ -1,0 +1,167 @@
+"""Stored results as CSV, JSON and records. Reading them runs no agent."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from quatorze.benchmarks.match.deals import DealSchedule, GameResults
+from quatorze.benchmarks.match.match_stats import Performance, record_of
+from quatorze.benchmarks.match.results import MatchResult
+from quatorze.benchmarks.match.standings import TournamentResult
+from quatorze.benchmarks.match.store import Store, reading
+from quatorze.envs.core.registry import definition
+from quatorze.envs.io.errors import InputError, one_of, quoted
+from quatorze.envs.io.files import replacing, write_atomically, write_csv, write_json
+from quatorze.envs.runtime.runner_loops import CUT_SHORT, DRAWN, FORFEIT
+
+SUMMARY, STANDINGS, PAIRINGS = "results.json", "standings.csv", "pairings.csv"
+FORFEITS, REPORT, FIGURES = "forfeits.jsonl", "report.html", "figures"
+OUTPUTS = (SUMMARY, STANDINGS, PAIRINGS, FORFEITS, REPORT, FIGURES)
+_ENDINGS = {DRAWN: "drawn", CUT_SHORT: "cut short"}
+
+Row = Mapping[str, Any]
+
+
+def flat(row: object) -> dict[str, Any]:
+    """A result's fields as cells: an interval is two, and what is nested is spread out."""
+    cells: dict[str, Any] = {}
+    for name, value in (row if isinstance(row, dict) else vars(row)).items():
+        if name.endswith("interval"):
+            stem = name.removesuffix("interval")
+            cells[f"{stem}low"], cells[f"{stem}high"] = value or (None, None)
+        elif name == "positions":
+            for position, found in value.items():
+                cells |= {f"{position}_{key}": cell for key, cell in flat(found).items()}
+        elif name == "seeds":
+            cells[name] = len(value) or 1
+        else:
+            cells |= value if name == "figures" else {name: value}
+    return cells
+
+
+def save(result: MatchResult | TournamentResult, store: Store) -> None:
+    folder = store.path.parent
+    write_json(folder / SUMMARY, result.to_dict())
+    if isinstance(result, TournamentResult):
+        write_csv(folder / STANDINGS, map(flat, result.standings))
+        write_csv(folder / PAIRINGS, map(flat, result.pairings))
+    else:
+        first = {name: getattr(result, name) for name in Performance.__dataclass_fields__}
+        write_csv(folder / STANDINGS, map(flat, [first, *result.opponents]))
+    if result.faults:
+        lines = "".join(json.dumps(fault["record"]) + "\n" for fault in result.faults)
+        write_atomically(folder / FORFEITS, lines.encode())
+    else:
+        (folder / FORFEITS).unlink(missing_ok=True)
+
+
+def schedule_of(store: Store) -> DealSchedule:
+    about = store.about()
+    kind = definition(about["terms"]["game"])
+    return DealSchedule(kind, kind.rules.parse(about["rules"]), about["terms"]["seed"])
+
+
+def record_in(
+    schedule: DealSchedule,
+    agents: tuple[str, ...],
+    played: GameResults,
+    game: int,
+    most: int | None = None,
+) -> dict[str, Any]:
+    """Of one of these games, or of its first `most` actions."""
+    fault = next((fault for fault in played.faults if fault.game == game), None)
+    actions, ending = played.actions_of(game), played.endings[game - played.first * len(agents)]
+    if most and len(actions) > most:
+        return record_of(schedule, agents, game, actions[:most], None)
+    record = record_of(schedule, agents, game, actions, fault)
+    found = record.get("result")
+    if not fault and (not found or (found["winner"] is None) != (ending in _ENDINGS)):
+        raise InputError("the stored moves do not give the stored result under these rules")
+    return record
+
+
+class Results:
+    """The games of the last command run in a folder, so far as it has come.
+
+    A game's id, such as `t3g41`, is its line-up's number and its own number there.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser()
+        with reading(self.folder) as store:
+            self._schedule = schedule_of(store)
+
+    def _chunks(self) -> Iterator[tuple[int, tuple[str, ...], GameResults]]:
+        with reading(self.folder) as store:
+            about = store.about()
+            seated = {number: agents for agents, number in store.line_ups.items()}
+            for number in about["line_ups"]:
+                first = 0
+                while first < about["deals"] and store.deals_at(seated[number], first):
+                    played = store.read(seated[number], first).head(about["deals"] - first)
+                    yield number, seated[number], played
+                    first += played.deals
+
+    def games(self) -> Iterator[dict[str, Any]]:
+        """A row a game. The numbered columns are by order of play: 1 is elder, or plays first."""
+        names = self._schedule.spec.figures.names
+        for number, agents, played in self._chunks():
+            seats, errors = len(agents), {fault.game: fault.error for fault in played.faults}
+            columns = played.endings, played.shares, played.margins, played.figures
+            rows = zip(*(column.tolist() for column in columns), strict=True)
+            for game, (ending, shares, margins, figures) in enumerate(rows, played.first * seats):
+                row = {
+                    "id": f"t{number}g{game}",
+                    "deal": game // seats,
+                    "ending": "forfeit" if ending >= FORFEIT else _ENDINGS.get(ending, "won"),
+                    "winner": agents[ending] if ending < seats else None,
+                    "forfeited_by": agents[ending - FORFEIT] if ending >= FORFEIT else None,
+                    "error": errors.get(game),
+                }
+                for position in range(seats):
+                    place = (position - game) % seats
+                    own = {"agent": agents[place], "score": shares[place], "margin": margins[place]}
+                    own |= dict(zip(names, figures[place], strict=True))
+                    row |= {f"{name}_{position + 1}": value for name, value in own.items()}
+                yield row
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """In the order of `games`."""
+        for _, agents, played in self._chunks():
+            for row in range(len(played.endings)):
+                yield record_in(self._schedule, agents, played, played.first * len(agents) + row)
+
+    def record(self, game: str) -> dict[str, Any]:
+        found = re.fullmatch(r"t([0-9]{1,9})g([0-9]{1,12})", str(game).strip().lower())
+        if not found:
+            raise InputError(f"a game's id is written as in t1g0, not {quoted(game)}")
+        number, index = map(int, found.groups())
+        with reading(self.folder) as store:
+            seated = {known: agents for agents, known in store.line_ups.items()}
+            if number not in seated:
+                raise InputError(f"{store.path} holds line-ups 1 to {len(seated)}, not {number}")
+            played = store.read(seated[number], index // len(seated[number]))
+        return record_in(self._schedule, seated[number], played, index)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """To a new file: `games` as .csv or .json, or `records` as .jsonl."""
+        path = Path(path).expanduser()
+        kind = one_of("file ending", path.suffix, (".csv", ".json", ".jsonl"))
+        if path.exists():
+            raise InputError(f"{path} already exists: remove it, or choose another name")
+        if not path.parent.is_dir():
+            raise InputError(f"there is no folder {path.parent} to write {path.name} in")
+        if kind == ".csv":
+            write_csv(path, self.games())
+            return
+        with replacing(path, "w", encoding="utf-8", newline="") as file:
+            if kind == ".jsonl":
+                file.writelines(json.dumps(record) + "\n" for record in self.records())
+            else:
+                rows = enumerate(map(json.dumps, self.games()))
+                file.write("[")
+                file.writelines(f"{',' * bool(number)}\n{row}" for number, row in rows)
+                file.write("\n]\n")

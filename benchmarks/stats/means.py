@@ -1,0 +1,97 @@
+"""Weighted means over the line-ups that play each deal. One deal is one sample."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from quatorze.benchmarks.stats.intervals import Mean, Spread
+from quatorze.envs.jit.arrays import Floats
+
+# Deals are summed in blocks of this many, so that rounding never depends on how play was cut up.
+BLOCK = 1000
+
+
+class LineUp(NamedTuple):
+    """By place, the agents' labels and their sides' numbers."""
+
+    agents: tuple[str, ...]
+    sides: tuple[int, ...]
+    weight: float = 1.0  # one over the number of ways to choose these sides' seeds
+
+    def seats_of(self, side: int) -> Floats:
+        """Weights by place that give the side's mean over its seats."""
+        return np.equal(self.sides, side) / self.sides.count(side)
+
+
+class Means:
+    """Many weighted means of one value that each place has in each game."""
+
+    def __init__(self, line_ups: Sequence[LineUp], terms: list[dict[Hashable, Floats]]) -> None:
+        """`terms` holds, for each line-up and mean, weights by place or by turn and place."""
+        self._line_ups, seats = line_ups, len(line_ups[0].sides)
+        self._users: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+        for number, named in enumerate(terms):
+            for column, key in enumerate(named):
+                self._users[key].append((number, column))
+        self._row = {key: row for row, key in enumerate(self._users)}
+        whole = {key: sum(line_ups[n].weight for n, _ in at) for key, at in self._users.items()}
+        self._rows = [[self._row[key] for key in named] for named in terms]
+        self._weights = [
+            np.array(
+                [
+                    (term if term.ndim == 2 else np.tile(term / seats, seats)).ravel()
+                    * (line_up.weight / whole[key])
+                    for key, term in named.items()
+                ]
+            )
+            for line_up, named in zip(line_ups, terms, strict=True)
+        ]
+        self._parts = [np.zeros(len(named)) for named in terms]
+        self._block = np.zeros((len(self._row), BLOCK))
+        self._sums = np.zeros((2, len(self._row)))
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._row
+
+    def line_ups_in(self, key: Hashable) -> int:
+        return len(self._users[key])
+
+    def add(self, number: int, values: Floats) -> None:
+        weights = self._weights[number]
+        by_deal = weights @ values.reshape(-1, weights.shape[1]).T
+        self._block[self._rows[number], : by_deal.shape[1]] += by_deal
+        self._parts[number] += by_deal.sum(axis=1)
+
+    def close_block(self) -> None:
+        self._sums += self._block.sum(axis=1), np.square(self._block).sum(axis=1)
+        self._block[:] = 0
+
+    def by_seed(self, key: Hashable, deals: int) -> dict[int, dict[str, float]]:
+        """For each side, what the mean would be if it had only one or another of its seeds."""
+        parts: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for number, column in self._users[key]:
+            line_up = self._line_ups[number]
+            for side, agent in dict(zip(line_up.sides, line_up.agents, strict=True)).items():
+                parts[side][agent] += float(self._parts[number][column]) / deals
+        return {
+            side: {agent: part * len(seeds) for agent, part in seeds.items()}
+            for side, seeds in parts.items()
+            if len(seeds) > 1
+        }
+
+    def mean(self, key: Hashable, deals: int) -> Mean:
+        seeds = [list(means.values()) for means in self.by_seed(key, deals).values()]
+        spreads = (Spread(float(np.var(row, ddof=1)) / len(row), len(row) - 1) for row in seeds)
+        total, squares = self._sums[:, self._row[key]].tolist()
+        return Mean(deals, total, squares, tuple(spreads))
+
+    def variance_apart(self, key: Hashable, values: Floats, odds: Floats) -> float:
+        """A sample's variance if every game had a deal of its own; by ending and line-up."""
+        variance = 0.0
+        for number, column in self._users[key]:
+            seats = values.shape[1]
+            outcomes = values @ self._weights[number][column, :seats]
+            variance += seats * odds[number] @ np.square(outcomes - odds[number] @ outcomes)
+        return float(variance)

@@ -1,0 +1,1 @@
+"""The games as PettingZoo, Gymnasium and raw batch environments."""

@@ -1,0 +1,211 @@
+"""The PettingZoo environment."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from quatorze.envs.core.game import Game
+from quatorze.envs.core.loops import ILLEGAL
+from quatorze.envs.core.rng import check_seed, key_for
+from quatorze.envs.core.state import NOBODY, copy_states, states_from_bytes
+from quatorze.envs.core.transcript import Transcript
+from quatorze.envs.io.errors import IllegalMove, unknown
+from quatorze.envs.render.window import RENDER_MODES, Screen
+from quatorze.envs.runtime.config import EnvConfig
+
+Observation = dict[str, NDArray[Any]]
+
+
+class CardGameEnv(AECEnv):  # type: ignore[misc]
+    """Every seat of one game. It makes its own checks, which cost far less than wrappers."""
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 1, "is_parallelizable": False}  # noqa: RUF012
+
+    def __init__(
+        self,
+        game: str,
+        *,
+        reward: str = "win",
+        on_illegal: str = "lose",
+        render_mode: str | None = None,
+        render_seat: int | str | None = None,
+        **rules: Any,
+    ) -> None:
+        self._config = EnvConfig(game, reward, on_illegal, rules)
+        self.definition = definition = self._config.spec
+        self.rules = self._config.rules
+        name = f"{definition.name}_v{definition.encoding_version}"
+        self.metadata = {**self.metadata, "name": name}
+        self._screen = Screen(render_mode, render_seat, self.rules.seats)
+        self.render_mode, self._watched = self._screen.mode, self._screen.follows_play
+
+        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.seats)]
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self.action_spaces = {agent: definition.action_space() for agent in self._seats}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=definition.observation_space(),
+                action_mask=spaces.Box(0, 1, (definition.num_actions,), np.int8),
+            )
+            for agent in self._seats
+        }
+        self.state_space = spaces.Box(0, definition.state.high, dtype=np.uint8)
+        self.agents: list[str] = []
+        self._observation_size = definition.observation.size
+        self._num_actions = definition.num_actions
+        self._undealt = definition.new_states(self.rules).tobytes()
+        self._states = definition.new_states(self.rules)
+        self._seed, self._games = check_seed(None), 0
+        self._log: Transcript | None = None
+        self._live = False
+        self._bind()
+
+    def _bind(self) -> None:
+        self._act = self.definition.loops.act.unchecked
+        self._look = self.definition.loops.look.unchecked
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_act", "_look")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._states = copy_states(self._states)
+        self._bind()
+
+    def __copy__(self) -> Self:
+        """Two environments that shared one log of moves would spoil it for each other."""
+        return deepcopy(self)
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Discrete[np.int64]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        seed, games = (self._seed, self._games) if seed is None else (check_seed(seed), 0)
+        key = key_for(seed, "training", self.definition.name, games)
+        recorded = self._config.recorded_game(options, key)
+        self._seed, self._games = seed, games + 1
+        if recorded:
+            self._states = copy_states(recorded._states)
+            self._log = Transcript(self.definition, recorded.rules, recorded)
+            to_move = int(self._states[0]["to_move"])
+        else:
+            self._states = states_from_bytes(self._undealt, self._states.dtype)
+            to_move = self.definition.loops.begin.unchecked(self._states, key)
+            self._log = Transcript(self.definition, self.rules, self._states.tobytes())
+        self._actions = self._log.actions
+        self.agents = agents = self.possible_agents.copy()
+        self.rewards = dict.fromkeys(agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(agents, 0.0)
+        self.terminations = dict.fromkeys(agents, False)
+        self.truncations = dict.fromkeys(agents, False)
+        self.infos = {agent: {"illegal_action": False} for agent in agents}
+        self._skip_agent_selection = None
+        self.agent_selection = agents[max(to_move, 0)]
+        self._live = True
+        if to_move == NOBODY:
+            self._end(NOBODY)
+        if self._watched:
+            self.render()
+
+    def step(self, action: Any) -> None:
+        if not self._live:
+            self._step_when_over(action)
+            return
+        if type(action) is not int or not 0 <= action < self._num_actions:
+            action = self._checked(action)
+        to_move = self._act(self._states, action)
+        if to_move >= 0:
+            self._actions.append(action)
+            self.agent_selection = self.possible_agents[to_move]
+        elif to_move != ILLEGAL:
+            self._actions.append(action)
+            self._end(NOBODY)
+        elif self._config.raises:
+            raise IllegalMove(f"{self.agent_selection}: {self.definition.outside_mask(action)}")
+        else:
+            self._config.warn_of_forfeit()
+            self._end(self._seats[self.agent_selection])
+        if self._watched:
+            self.render()
+
+    def _checked(self, action: Any) -> int:
+        if type(action) is np.int64 and 0 <= (number := int(action)) < self._num_actions:
+            return number
+        return self.definition.check_action(action)
+
+    def _step_when_over(self, action: Any) -> None:
+        if not self.agents:
+            raise RuntimeError("there is no game under way: call reset() before step()")
+        self._was_dead_step(action)
+
+    def _end(self, offender: int) -> None:
+        rewards = np.empty(len(self.agents))
+        pay = self.definition.loops.pay.unchecked
+        truncated = pay(self._states, self._config.by_margin, offender, rewards)
+        self.rewards = dict(zip(self.agents, rewards.tolist(), strict=True))
+        self._cumulative_rewards = self.rewards.copy()
+        self.terminations = dict.fromkeys(self.agents, not truncated)
+        self.truncations = dict.fromkeys(self.agents, truncated)
+        if offender != NOBODY:
+            self.infos = {**self.infos, self.agents[offender]: {"illegal_action": True}}
+        self._live = False
+
+    def observe(self, agent: str) -> Observation:
+        seat = self._seats.get(agent)
+        if seat is None or self._log is None:
+            self._transcript()
+            raise unknown("agent", agent, self._seats)
+        observation = np.empty(self._observation_size, np.uint8)
+        mask = np.empty(self._num_actions, np.int8)
+        self._look(self._states, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, Any]:
+        if not self._live:
+            self._transcript()
+            return super().last(observe)
+        agent = self.agent_selection
+        return self.observe(agent) if observe else None, 0.0, False, False, self.infos[agent]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        self._transcript()
+        while self.agents and max_iter > 0:
+            max_iter -= 1
+            yield self.agent_selection
+
+    def state(self) -> NDArray[np.uint8]:
+        """The observation of the seat to move and all that it cannot see, for a critic."""
+        self._transcript()
+        layout, seat = self.definition.state, max(int(self._states[0]["to_move"]), 0)
+        state = np.zeros(layout.size, np.uint8)
+        state[: self._observation_size] = self.definition.look(self._states, seat)[0]
+        self.definition.loops.reveal(self._states, seat, state[self._observation_size :])
+        state[layout.start("seat") + seat] = 1
+        return state
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game, as of the last whole move."""
+        return self._transcript().game().copy()
+
+    def _transcript(self) -> Transcript:
+        if self._log is None:
+            raise RuntimeError("there is no game yet: call reset() first")
+        return self._log
+
+    def render(self) -> Any:
+        """The table as `render_seat` sees it; by default as the selected agent does."""
+        if self.render_mode is None:
+            return None
+        return self._screen.show(self._transcript().game(), self._seats[self.agent_selection])
+
+    def close(self) -> None:
+        self._screen.close()

@@ -1,0 +1,145 @@
+"""The Gymnasium environment and its vector form: one seat, against opponents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from quatorze.envs.core.game import Game
+from quatorze.envs.core.rng import check_seed
+from quatorze.envs.render.window import RENDER_MODES, Screen
+from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.runner import Player
+from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
+
+Observation = NDArray[np.uint8]
+Info = dict[str, Any]
+
+
+class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 1}  # noqa: RUF012
+
+    def __init__(
+        self,
+        config: EnvConfig,
+        opponents: Sequence[Player],
+        seat: int | None = None,
+        render_mode: str | None = None,
+        render_seat: int | str | None = None,
+    ) -> None:
+        self._screen = Screen(render_mode, render_seat, config.rules.seats)
+        self.render_mode = self._screen.mode
+        self.definition, self.rules = config.spec, config.rules
+        self.observation_space = self.definition.observation_space()
+        self.action_space = self.definition.action_space()
+        self._core = SingleAgentCore(config, 1, opponents, seat, keep_actions=True)
+        self._live = False
+        self.seat = seat or 0
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        seed = None if seed is None else check_seed(seed)
+        super().reset(seed=seed)
+        self._live = False
+        outcome = self._core.reset(seed, options)
+        self._live = True
+        self.seat = int(self._core.seats[0])
+        if self._screen.follows_play:
+            self.render()
+        return outcome.observations[0], self._info(outcome)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        if not self._live:
+            raise gymnasium.error.ResetNeeded("there is no game under way: call reset() first")
+        outcome, ended = self._core.step([self.definition.check_action(action)])
+        self._live = not ended
+        if self._screen.follows_play:
+            self.render()
+        reward, truncated = outcome.rewards.item(), outcome.truncated.item()
+        terminated = outcome.terminated.item()
+        return outcome.observations[0], reward, terminated, truncated, self._info(outcome)
+
+    def _info(self, outcome: Outcome) -> Info:
+        return {
+            "action_mask": outcome.masks[0].copy(),
+            "illegal_action": outcome.illegal.item(),
+            "seat": self.seat,
+        }
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._core.masks()[0].astype(np.bool_)
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game, as of the last whole move."""
+        self._core.masks()
+        return self._core.runner.game(0).copy()
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else self._screen.show(self.game, self.seat)
+
+    def close(self) -> None:
+        self._screen.close()
+
+
+class SingleAgentVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
+    """A game that ends restarts in the same step; its last observation is in `final_obs`."""
+
+    metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+    autoreset_mode = AutoresetMode.SAME_STEP  # TorchRL looks for it here
+
+    def __init__(
+        self, config: EnvConfig, num_envs: int, opponents: Sequence[Player], seat: int | None = None
+    ) -> None:
+        self._core = SingleAgentCore(config, num_envs, opponents, seat)
+        self.definition, self.rules = config.spec, config.rules
+        self.num_envs = self._core.num_envs
+        self.single_observation_space = self.definition.observation_space()
+        self.single_action_space = self.definition.action_space()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        seed = None if seed is None else check_seed(seed)
+        super().reset(seed=seed)
+        outcome = self._core.reset(seed, options)
+        return outcome.observations, self._info(outcome)
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
+        seats = self._core.seats
+        outcome, ended, last = self._core.step_and_restart(actions)
+        info = self._info(outcome)
+        if len(ended):
+            over = outcome.terminated | outcome.truncated
+            final = np.full(self.num_envs, None, object)
+            final[ended] = np.fromiter(last, object, len(ended))
+            final_info = self._flagged(
+                {"illegal_action": outcome.illegal.copy(), "seat": seats}, over
+            )
+            info |= self._flagged({"final_obs": final, "final_info": final_info}, over)
+        return outcome.observations, outcome.rewards, outcome.terminated, outcome.truncated, info
+
+    def _info(self, outcome: Outcome) -> Info:
+        info = {
+            "action_mask": outcome.masks.copy(),
+            "illegal_action": outcome.illegal,
+            "seat": self._core.seats,
+        }
+        return self._flagged(info, np.ones(self.num_envs, np.bool_))
+
+    @staticmethod
+    def _flagged(info: Info, lanes: NDArray[np.bool_]) -> Info:
+        """Gymnasium pairs each key with one that flags the lanes where it holds."""
+        return info | {f"_{key}": lanes.copy() for key in info}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._core.masks().astype(np.bool_)

@@ -1,0 +1,55 @@
+"""Named fields in a flat array of bytes."""
+
+from collections.abc import Iterator, Mapping
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.envs.io.errors import InputError, unknown
+
+
+class Field(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    high: int
+    meaning: str
+
+
+class Layout(Mapping[str, slice]):
+    """Maps each field's name to its slice of an observation."""
+
+    def __init__(self, *fields: Field) -> None:
+        self.fields = {field.name: field for field in fields}
+        self._slices: dict[str, slice] = {}
+        self.size = 0
+        for field in fields:
+            self._slices[field.name] = slice(self.size, self.size + prod(field.shape))
+            self.size += prod(field.shape)
+        highs = [field.high for field in fields]
+        self.high = np.repeat(highs, [prod(field.shape) for field in fields]).astype(np.uint8)
+
+    def __getitem__(self, name: str) -> slice:
+        if name not in self._slices:
+            raise KeyError(str(unknown("field", name, self._slices)))
+        return self._slices[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._slices)
+
+    def __len__(self) -> int:
+        return len(self._slices)
+
+    def start(self, name: str) -> int:
+        return self[name].start
+
+    def read(self, array: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """Every field of one observation, or of a batch of them, in its own shape."""
+        array = np.asarray(array)
+        if array.shape[-1:] != (self.size,):
+            raise InputError(f"expected {self.size} values in the last axis, not {array.shape}")
+        return {
+            name: array[..., self[name]].reshape(array.shape[:-1] + field.shape)
+            for name, field in self.fields.items()
+        }

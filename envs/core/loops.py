@@ -1,0 +1,139 @@
+"""The kernels that drive one game, written once for all games.
+
+`GameSpec.loops` is a copy of this module in which `game`, `State` and `States` are that game's.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.jit.arrays import (
+    Bytes,
+    Floats,
+    Ints,
+    Mask,
+    Record,
+    Records,
+)
+from quatorze.envs.jit.bits import nth_bit
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import below, count
+
+game: Any = None
+State = Record
+States = Records
+
+ILLEGAL = -2
+NOTES = 4096  # words in which `resample` caches what it works out about one position
+FORFEIT_MARGIN = 10.0  # far beyond an ordinary loss, so that a forfeit never pays
+
+
+@inline_kernel
+def is_legal(state: State, action: int) -> bool:
+    return 0 <= action < game.ACTIONS and state["legal"][action >> 6] >> (action & 63) & 1 != 0
+
+
+@inline_kernel
+def random_action(state: State, word: int) -> int:
+    """One of the legal actions, evenly, by this random word."""
+    legal = state["legal"]
+    choices = 0
+    for place in range(len(legal)):
+        choices += count(legal[place])
+    chosen = below(word, choices)
+    passed = before = running = 0
+    for place in range(len(legal) - 1):
+        running += count(legal[place])
+        passed += int(chosen >= running)
+        before = running if chosen >= running else before
+    return 64 * passed + nth_bit(legal[passed & 7], chosen - before)
+
+
+# Python hands a kernel an array of one state many times faster than it hands it the record.
+
+
+@kernel
+def begin(states: States, key: int) -> int:
+    """Start the game of this key. Returns the seat to move."""
+    states[0]["key"] = key
+    game.start(states[0])
+    return int(states[0]["to_move"])
+
+
+@kernel
+def act(states: States, action: int) -> int:
+    """Take the action if it is legal. Returns the seat to move next, or ILLEGAL."""
+    if not is_legal(states[0], action):
+        return ILLEGAL
+    game.apply(states[0], action)
+    return int(states[0]["to_move"])
+
+
+@inline_kernel
+def show(state: State, seat: int, observation: Bytes, mask: Mask) -> None:
+    game.observe(state, seat, observation)
+    if state["to_move"] == seat:
+        game.write_mask(state, mask)
+    else:
+        mask[:] = 0
+
+
+@kernel
+def look(states: States, seat: int, observation: Bytes, mask: Mask) -> None:
+    show(states[0], seat, observation, mask)
+
+
+@kernel
+def reveal(states: States, seat: int, hidden: Bytes) -> None:
+    game.reveal(states[0], seat, hidden)
+
+
+@kernel
+def redact(states: States, seat: int) -> None:
+    game.redact(states[0], seat)
+
+
+@kernel
+def resample(states: States, seat: int, key: int, notes: Ints) -> None:
+    game.resample(states[0], seat, key, notes)
+
+
+@kernel
+def score(states: States, seat: int) -> int:
+    return game.score(states[0], seat)
+
+
+@kernel
+def reward(state: State, seat: int, by_margin: bool, offender: int) -> float:
+    """What the finished game pays the seat. `offender` forfeited it, unless he is NOBODY."""
+    share = 1.0 / (int(state["players"]) - 1)
+    if offender != NOBODY:
+        return (FORFEIT_MARGIN if by_margin else 1.0) * (-1.0 if seat == offender else share)
+    if state["truncated"]:
+        return 0.0
+    if by_margin:
+        return game.margin(state, seat) / game.MARGIN_UNIT
+    return 0.0 if state["winner"] == NOBODY else 1.0 if state["winner"] == seat else -share
+
+
+@kernel
+def pay(states: States, by_margin: bool, offender: int, rewards: Floats) -> bool:
+    """Close a game that has ended or is forfeit. Returns whether it was cut short."""
+    for seat in range(len(rewards)):
+        rewards[seat] = reward(states[0], seat, by_margin, offender)
+    states[0]["to_move"] = NOBODY
+    return states[0]["truncated"] != 0
+
+
+@kernel
+def first_refused(states: States, actions: Ints, must_be_legal: bool) -> int:
+    """The first env whose action is out of range or, if asked, illegal; else -1."""
+    strays = 0
+    for env in range(len(actions)):  # without an early exit this is a few vector instructions
+        strays |= actions[env] | game.ACTIONS - 1 - actions[env]
+    for env in range(len(states) if must_be_legal or strays < 0 else 0):
+        action = actions[env]
+        if not (is_legal(states[env], action) if must_be_legal else 0 <= action < game.ACTIONS):
+            return env
+    return -1

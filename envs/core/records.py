@@ -1,0 +1,145 @@
+"""Records: games written out move by move, chance included."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from quatorze.envs.core.game import Game, start_game
+from quatorze.envs.core.registry import definition
+from quatorze.envs.io.errors import (
+    IllegalMove,
+    InputError,
+    WrongType,
+    named_values,
+    quoted,
+    whole_number,
+)
+from quatorze.envs.io.files import read_text
+from quatorze.envs.io.parsing import as_meant, split_move
+
+VERSION = 1  # also of a record that gives none
+MAX_FILE_BYTES = 256 * 2**20
+MAX_NESTING = 100
+_KEYS = ("game", "rules", "moves", "note", "result", "version")
+
+
+def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:
+    """The game at the end of the record. The seed fixes whatever chance is still to come."""
+    fields = _fields("record", record, _KEYS)
+    version = whole_number("the record's version", fields.get("version", VERSION), 1, 2**31)
+    if version > VERSION:
+        raise InputError(f"the record has version {version}; this quatorze reads up to {VERSION}")
+    for key in ("game", "moves"):
+        if key not in fields:
+            raise InputError(f"the record has no {key!r}")
+    if not isinstance(fields["moves"], list | tuple):
+        raise WrongType(f"the record's moves must be a list, not {quoted(fields['moves'])}")
+    kind = definition(fields["game"])
+    given = fields.get("rules")
+    if isinstance(given, Mapping):
+        given = {name: as_meant(value) for name, value in given.items()}
+    game = start_game(kind, kind.rules.parse({} if given is None else given).for_record(), seed)
+
+    deal_due, stacked = True, False
+    for number, line in enumerate(fields["moves"], 1):
+        try:
+            deal_due, stacked = _follow(game, line, deal_due, stacked)
+        except InputError as error:
+            raise type(error)(f"{kind.name} move {number}, {quoted(line)}: {error}") from None
+    return game
+
+
+def _follow(game: Game, line: str, deal_due: bool, stacked: bool) -> tuple[bool, bool]:
+    """Take one line. Returns whether a deal is then due, and whether a shuffle is waiting."""
+    word = split_move(line)[0]
+    if deal_due != (word == "deal"):
+        raise IllegalMove("a deal is due here" if deal_due else "no deal is due here")
+    if word == "deal" or (word == "shuffle" and not stacked):
+        game.stack(line)
+        return False, word == "shuffle"
+    shuffles = game.shuffles
+    game.play(line)
+    chance = game.shuffles > shuffles
+    if not game.definition.notation.CHANCE_COMES_FIRST:
+        return chance, False
+    if chance != stacked:
+        raise IllegalMove(
+            "the stock is empty, so a shuffle must stand before this"
+            if chance
+            else "a shuffle must be followed by the draw from the stock that needs it"
+        )
+    return False, False
+
+
+def check_result(record: Mapping[str, Any], game: Game) -> None:
+    """Raise an InputError if the record gives a result that the game did not have."""
+    result = _fields("record", record, _KEYS).get("result")
+    if result is None:
+        return
+    if not game.over:
+        raise InputError("the record gives a result, but its moves stop before the game is over")
+    actual = {"scores": game.scores, "winner": game.winner}
+    for key, stated in _fields("result", result, tuple(actual)).items():
+        if (list(stated) if isinstance(stated, tuple) else stated) != actual[key]:
+            raise InputError(
+                f"the record gives {key} {quoted(stated)}, but play gives {actual[key]}"
+            )
+
+
+def _fields(what: str, given: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise WrongType(f"a {what} must be an object with named fields, not {quoted(given)}")
+    return named_values(f"{what} key", given, keys)
+
+
+def read_records(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """The records in a file that holds one, a list of them, or one a line."""
+    text = read_text(path, MAX_FILE_BYTES)
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)
+    content = re.compile(r"\S")
+    place = found = 0
+    while match := content.search(text, place):
+        try:
+            value, place = decoder.raw_decode(text, match.start())
+            _check_nesting(value)
+        except json.JSONDecodeError as error:
+            where = f"line {error.lineno}, column {error.colno}"
+            there = quoted(text[error.pos : error.pos + 20].partition("\n")[0])
+            raise InputError(f"{path}, {where}: not JSON at {there} ({error.msg})") from None
+        except (RecursionError, ValueError) as error:
+            too_deep = isinstance(error, RecursionError)
+            why = f"nested deeper than the limit of {MAX_NESTING}" if too_deep else error
+            line = text.count("\n", 0, match.start()) + 1
+            raise InputError(f"{path}, line {line}: {why}") from None
+        for record in value if isinstance(value, list) else [value]:
+            found += 1
+            yield record
+    if not found:
+        raise InputError(f"{path} holds no record")
+
+
+def _check_nesting(value: object) -> None:
+    level: list[Any] = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [item for item in level if isinstance(item, list | dict)]
+        if not level:
+            return
+        level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
+    raise RecursionError
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"the key {quoted(key)} is given twice")
+        fields[key] = value
+    return fields
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > 100:
+        raise ValueError(f"a number has {len(digits):,} digits")
+    return int(digits)

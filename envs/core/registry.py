@@ -1,0 +1,34 @@
+"""The table of games. It imports a game only when that is asked for."""
+
+import pkgutil
+from functools import cache
+from typing import TYPE_CHECKING
+
+from quatorze.envs.io.errors import one_of
+
+if TYPE_CHECKING:
+    from quatorze.envs.core.spec import GameSpec
+
+GAMES = ("piquet", "le14")
+
+
+def game_name(name: object) -> str:
+    """The name as GAMES spells it; "Le 14" is le14."""
+    return one_of("game", name.replace(" ", "") if isinstance(name, str) else name, GAMES)
+
+
+def definition(name: str) -> "GameSpec":
+    """Look up a game, to read its observations by field and translate its actions.
+
+    Args:
+        name: "piquet" or "le14".
+
+    Returns:
+        The game's spec.
+    """
+    return _load(game_name(name))
+
+
+@cache
+def _load(name: str) -> "GameSpec":
+    return pkgutil.resolve_name(f"quatorze.envs.{name}.spec:SPEC")

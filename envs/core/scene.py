@@ -1,0 +1,85 @@
+"""A table as it is shown. Each game describes its own; text, pictures and pages draw from that."""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.jit.arrays import Record
+
+FACE_DOWN = "?"
+
+
+class Group(NamedTuple):
+    """Cards that lie together, the top one last."""
+
+    label: str
+    cards: tuple[str, ...]
+    small: bool = False
+    most: int = 0  # if not 0, a picture shows only so many from the top
+
+
+class Row(NamedTuple):
+    title: str
+    note: str
+    groups: tuple[Group, ...]
+    share: float = 1.0  # of a picture's height
+    on_turn: bool = False
+
+
+class Sheet(NamedTuple):
+    """A score sheet: each line has a name and a number a seat. The last is the score."""
+
+    lines: tuple[tuple[str, tuple[int, ...]], ...]
+
+    def __str__(self) -> str:
+        seats = tuple(f"player {seat}" for seat in range(len(self.lines[0][1])))
+        return "\n".join(
+            f"{name:<16}" + "".join(f"{cell:>10}" for cell in cells)
+            for name, cells in (("", seats), *self.lines)
+        )
+
+
+class Scene(NamedTuple):
+    title: str
+    status: str
+    rows: tuple[Row, ...]
+    sheet: Sheet
+    news: tuple[str, ...] = ()  # what has just happened
+
+    def __str__(self) -> str:
+        lines = [self.title]
+        for row in self.rows:
+            lines += [row.title + (row.note and f": {row.note}"), *_in_words(row.groups)]
+        return "\n".join(line for line in (*lines, self.status) if line)
+
+
+def _in_words(groups: tuple[Group, ...]) -> Iterator[str]:
+    for label, alike in groupby((group for group in groups if group.cards), lambda g: g.label):
+        told = [_cards_in_words(group.cards) for group in alike]
+        yield f"  {label}: {', '.join(told)}" if label else f"  [{'] ['.join(told)}]"
+
+
+def _cards_in_words(cards: tuple[str, ...]) -> str:
+    seen = " ".join(card for card in cards if card != FACE_DOWN)
+    hidden = f"{cards.count(FACE_DOWN)} face down" if FACE_DOWN in cards else ""
+    return " and ".join(part for part in (seen, hidden) if part)
+
+
+def face_down(number: int) -> tuple[str, ...]:
+    return (FACE_DOWN,) * number
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def seen_by(seats: Collection[int]) -> str:
+    return "with all cards open" if len(seats) > 1 else f"as player {min(seats)} sees it"
+
+
+def ending(state: Record) -> str:
+    """How a game that is over has ended."""
+    if state["winner"] != NOBODY:
+        return f"player {state['winner']} wins"
+    return "cut short" if state["truncated"] else "a draw"

@@ -1,0 +1,236 @@
+"""The game spec: everything that a game must provide, and what shared code builds from it."""
+
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from types import ModuleType
+from typing import Annotated, Any, Generic, NamedTuple, Protocol
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from typing_extensions import TypeVar
+
+from quatorze.envs.core import loops
+from quatorze.envs.core.events import Event
+from quatorze.envs.core.layout import Field, Layout
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.scene import Scene
+from quatorze.envs.core.state import MAX_SEATS, NOBODY, copy_states, repeat_record
+from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, whole_number
+from quatorze.envs.jit.arrays import Bytes, Counts, Ints, Mask, Of, Record, Records
+from quatorze.envs.jit.compiler import Kernel, specialise
+
+V = TypeVar("V", default=Any)  # the game's subclass of View
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """A game's rules. Shared loops reach these as `game.apply` and so on."""
+
+    STATE: np.dtype[Any]  # from `state_dtype`
+    ACTIONS: int
+    MARGIN_UNIT: float  # the margin that is worth a reward of 1
+    start: Kernel[[Record], None]  # shuffle by the state's key, and deal
+    deal: Kernel[[Record], None]  # deal from the pack as it lies
+    apply: Kernel[[Record, int], None]  # take a legal action
+    score: Kernel[[Record, int], int]  # of a seat
+    margin: Kernel[[Record, int], float]
+    observe: Kernel[[Record, int, Bytes], None]
+    reveal: Kernel[[Record, int, Bytes], None]  # encode what the seat cannot see
+    write_mask: Kernel[[Record, Mask], None]
+    redact: Kernel[[Record, int], None]  # erase what the seat cannot know
+    resample: Kernel[[Record, int, int, Ints], None]  # deal the erased cards again, by a key
+    count_action: Kernel[[Record, int, Counts], None]  # add an action to each seat's figures
+
+
+class Figures(NamedTuple):
+    """The names of what a match reports for this game."""
+
+    names: tuple[str, ...]  # of the columns that `count_action` fills; the first is "moves"
+    positions: tuple[str, ...]  # in the order of play
+    margin_unit: str
+
+
+class Notation(Protocol):
+    """A game's moves as text. A move is one action or a few, the same in every position."""
+
+    ACTION_NAMES: tuple[str, ...]
+    MOVES_HELP: str
+    CHANCE_COMES_FIRST: bool  # a record writes chance in mid-game before the move that needs it
+
+    def parse(self, move: str) -> tuple[int, ...]: ...
+    def spell(self, actions: Sequence[int]) -> str: ...
+    def is_whole(self, actions: Sequence[int]) -> bool: ...
+    def spell_chance(self, state: Record) -> str: ...
+    def stack(self, state: Record, line: str) -> None: ...
+
+
+class Referee(Protocol):
+    """A game's whole moves, as the kernels' actions allow them."""
+
+    def legal_moves(self, states: Records, loops: Any) -> list[str]: ...
+    def refusal(self, state: Record, actions: Sequence[int]) -> str: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GameSpec(Generic[V]):
+    """One game: its rules, its arrays and its text. `quatorze.definition(name)` returns it.
+
+    Attributes:
+        observation: The named fields of an observation.
+        hidden: The fields that a seat cannot see, which `env.state()` adds.
+        narrate: Given the states before and after a move, the events that a seat learns of.
+            With no state before, they describe the position as it stands.
+        comment: The same for a person, with reasons. A seat of None sees every card.
+        draw: The table from one seat's view, or from all views and the true state.
+        rules_version: Stored results name it. Raise it if a seed or a move changes its effect.
+    """
+
+    name: str
+    title: str
+    rules: type[Rules]
+    kernels: Kernels
+    observation: Layout
+    hidden: Layout
+    figures: Figures
+    view: type[V]
+    notation: Notation
+    referee: Referee
+    narrate: Callable[["GameSpec", Records | None, str, Records, int], list[Event]]
+    comment: Callable[["GameSpec", Records | None, str, Records, int | None], list[str]]
+    draw: Callable[[Mapping[int, V], Record | None], Scene]
+    encoding_version: int = 0
+    rules_version: int = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"quatorze.envs.{self.name}.spec:SPEC",)
+
+    def __repr__(self) -> str:
+        return f"<{self.title}, encoding v{self.encoding_version}>"
+
+    @cache  # noqa: B019 (a spec lives as long as the process)
+    def specialise(self, module: ModuleType, **names: object) -> Any:
+        """This game's copy of a module of kernels that is written for any game."""
+        game = ModuleType(self.name)  # Numba reads the attributes of modules only
+        vars(game).update(vars(self.kernels))
+        return specialise(
+            module.__name__,
+            game=game,
+            loops=None if module is loops else self.loops,
+            State=Annotated[Record, Of(self.kernels.STATE)],
+            States=Annotated[Records, Of(self.kernels.STATE, 1)],
+            **names,
+        )
+
+    @cached_property
+    def loops(self) -> Any:
+        return self.specialise(loops)
+
+    def new_states(self, rules: Rules, number: int = 1) -> Records:
+        """States with these options, not yet dealt."""
+        one = np.zeros(1, self.kernels.STATE)
+        one["players"] = rules.seats
+        rules.write(one[0])
+        return repeat_record(one, number)
+
+    @property
+    def num_actions(self) -> int:
+        return self.kernels.ACTIONS
+
+    @cached_property
+    def state(self) -> Layout:
+        """The layout of `env.state()`."""
+        whose = Field("seat", (MAX_SEATS,), 1, "the seat to move, from which all this is seen")
+        return Layout(*self.observation.fields.values(), *self.hidden.fields.values(), whose)
+
+    def observation_space(self) -> spaces.Space[Any]:
+        return spaces.Box(0, self.observation.high, dtype=np.uint8)
+
+    def action_space(self) -> spaces.Discrete[np.int64]:
+        return spaces.Discrete(self.num_actions)
+
+    def look(self, states: Records, seat: int) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """The seat's observation and mask."""
+        observation = np.empty(self.observation.size, np.uint8)
+        mask = np.empty(self.num_actions, np.int8)
+        self.loops.look(states, seat, observation, mask)
+        return observation, mask
+
+    @staticmethod
+    def is_legal(states: Records, action: int) -> bool:
+        return bool(int(states[0]["legal"][action >> 6]) >> (action & 63) & 1)
+
+    def allows(self, states: Records, actions: Sequence[int]) -> bool:
+        """Whether a whole move is legal. The last action is not taken, so a view will do."""
+        states, act = copy_states(states), self.loops.act.native
+        begun = all(act(states, action) != loops.ILLEGAL for action in actions[:-1])
+        return begun and self.is_legal(states, actions[-1])
+
+    def after(self, states: Records, actions: Sequence[int]) -> Records:
+        """A new state in which this whole move has been made, or IllegalMove."""
+        after, act = copy_states(states), self.loops.act.native
+        if any(act(after, action) == loops.ILLEGAL for action in actions):
+            over = states[0]["to_move"] == NOBODY
+            why = "the game is over" if over else self.referee.refusal(states[0], actions)
+            raise IllegalMove(f"{self.notation.spell(actions)!r} is not legal: {why}")
+        return after
+
+    def redacted(self, states: Records, seat: int) -> Records:
+        """A copy of one state without all that the seat cannot know."""
+        states = copy_states(states)
+        self.loops.redact(states, seat)
+        return states
+
+    def scores(self, states: Records) -> list[int]:
+        return [self.loops.score(states, seat) for seat in range(states[0]["players"])]
+
+    def check_action(self, action: object) -> int:
+        if isinstance(action, np.ndarray) and action.shape in ((), (1,)):
+            action = action.item()
+        return whole_number("an action", action, 0, self.num_actions - 1)
+
+    def check_actions(self, actions: object, lanes: int) -> NDArray[np.int64]:
+        """One action a lane, as the kernels take them. They check the range."""
+        try:
+            array = np.asarray(actions)
+        except ValueError:
+            raise WrongType("actions must be one whole number a lane") from None
+        if array.dtype.kind not in "iu":
+            raise WrongType(f"actions must be whole numbers, not {array.dtype}")
+        if array.shape != (lanes,):
+            raise InputError(f"expected {lanes} actions, one a lane, not shape {array.shape}")
+        return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)
+
+    def check_batch(self, states: Records, actions: NDArray[np.int64], legal: bool) -> None:
+        """Refuse an action that is out of range or, if asked, one that is not legal."""
+        lane = self.loops.first_refused(states, actions, legal)
+        if lane >= 0:
+            action = whole_number(
+                f"the action of lane {lane}", actions[lane], 0, self.num_actions - 1
+            )
+            raise IllegalMove(f"lane {lane}: {self.outside_mask(action)}")
+
+    def outside_mask(self, action: int) -> str:
+        return f"action {action} ({self.action_name(action)}) is outside the mask"
+
+    def action_name(self, action: int) -> str:
+        """One action in words."""
+        return self.notation.ACTION_NAMES[self.check_action(action)]
+
+    def to_actions(self, move: str) -> list[int]:
+        """The actions that make a whole move, in order."""
+        return list(self.notation.parse(move))
+
+    def to_move(self, actions: Sequence[int]) -> str:
+        """The whole move that these actions make."""
+        actions = [self.check_action(action) for action in actions]
+        if actions and self.notation.is_whole(actions):
+            try:
+                move = self.notation.spell(actions)
+                if sorted(self.notation.parse(move)) == sorted(actions):
+                    return move
+            except (InputError, IndexError):
+                pass
+        raise InputError(f"these actions are not one whole move: {actions}")

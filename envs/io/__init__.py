@@ -1,0 +1,1 @@
+"""Checking and reading what users give, and writing files safely."""

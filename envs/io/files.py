@@ -1,0 +1,105 @@
+"""Reading files however people saved them, and writing files so that none is ever half there."""
+
+import contextlib
+import csv
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from quatorze.envs.io.errors import InputError, as_path
+
+
+def decode_text(data: bytes, legacy: str = "cp1252") -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a BOM; failing those, the `legacy` encoding.
+
+    Statistical detectors misread short files that this reads exactly.
+    """
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode(legacy)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\ufeff", "")  # files joined end to end keep their BOMs
+
+
+def read_text(path: str | os.PathLike[str], max_bytes: int) -> str:
+    path = as_path("what is to be read", path, "file")
+    try:
+        too_large = path.stat().st_size > max_bytes
+        with open(path, "rb") as file:
+            data = b"" if too_large else file.read(max_bytes + 1)
+        if too_large or len(data) > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB")
+        return decode_text(data)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not a text file") from None
+
+
+def make_folder(path: str | os.PathLike[str]) -> Path:
+    folder = Path(path).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write in the folder {folder}")
+    return folder
+
+
+@contextlib.contextmanager
+def locked(folder: Path, name: str, activity: str) -> Iterator[None]:
+    """Keep other processes out of a folder. The system frees the lock if this one is killed."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    lock = FileLock(make_folder(folder) / name, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another process is {activity} in {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+    """Whenever the process dies, `path` holds either all of the old content or all of the new."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        with open(draft, mode, **options) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+def write_json(path: Path, content: object) -> None:
+    write_atomically(path, (json.dumps(content, indent=2) + "\n").encode())
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    with replacing(path, "w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        for number, row in enumerate(rows):
+            if not number:
+                writer.writerow(row)
+            writer.writerow(map(_as_cell, row.values()))
+
+
+def _as_cell(value: object) -> object:
+    """Text is marked so that no spreadsheet takes it for a formula."""
+    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if formula else value

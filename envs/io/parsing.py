@@ -1,0 +1,50 @@
+"""Moves and settings as people type them, brought to one form."""
+
+import contextlib
+import re
+import unicodedata
+from collections.abc import Container, Iterable
+from typing import Any
+
+from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, quoted
+
+MAX_MOVE_LENGTH = 2000
+_PLAIN = str.maketrans("♣♦♥♠♧♢♡♤,;", "CDHSCDHS  ", "\ufe0e\ufe0f\ufeff\u200b")
+
+
+def split_move(move: object) -> tuple[str, str]:
+    """The move's first word in lower case, and the rest in upper case with single spaces."""
+    if not isinstance(move, str):
+        raise WrongType(f"a move must be text, not {quoted(move)}")
+    if len(move) > MAX_MOVE_LENGTH:
+        raise IllegalMove(f"a move has at most {MAX_MOVE_LENGTH:,} characters, not {len(move):,}")
+    text = " ".join(unicodedata.normalize("NFKC", move).translate(_PLAIN).upper().split())
+    word = re.split("[^A-Z]", text, maxsplit=1)[0]
+    return word.lower(), text[len(word) :].strip()
+
+
+def parse_assignments(texts: Iterable[str], as_text: Container[str] = ()) -> dict[str, Any]:
+    """`name=value` texts, with numbers, true, false and none read as such."""
+    values: dict[str, Any] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise InputError(f"{quoted(text)} should be written as name=value")
+        if name in values:
+            raise InputError(f"{name} is given twice")
+        values[name] = value if name in as_text else value_of(value)
+    return values
+
+
+def value_of(text: str) -> Any:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    constants = {"true": True, "false": False, "none": None, "null": None}
+    return constants.get(text.lower(), text.strip("\"'"))
+
+
+def as_meant(value: object) -> object:
+    """Spreadsheets and data frames write 2 as 2.0 or "2"."""
+    value = value_of(value) if isinstance(value, str) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,1 @@
+"""Compiling kernels. Only this folder touches Numba's internals."""

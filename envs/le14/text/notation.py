@@ -1,0 +1,178 @@
+"""The cards and moves of Le 14 as text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from quatorze.envs.io.errors import IllegalMove, quoted, unknown
+from quatorze.envs.io.parsing import split_move
+from quatorze.envs.jit.arrays import Record
+from quatorze.envs.le14.combinations import (
+    COMBINATION_NUMBER,
+    COMBINATION_RANKS,
+    PAIR_NUMBER,
+    PAIR_RANKS,
+    ranks_of,
+)
+from quatorze.envs.le14.state import (
+    CARDS,
+    COPIES,
+    DISCARD,
+    DRAW,
+    DRAW_DISCARD,
+    DRAW_STOCK,
+    GIVE_PAIR,
+    PICK,
+    RANKS,
+    TAKE_PAIR,
+    TRADE,
+)
+
+
+def text_of(ranks: Iterable[int]) -> str:
+    return " ".join(RANKS[rank - 1] for rank in ranks)
+
+
+def names_of(heap: int) -> tuple[str, ...]:
+    """The cards of a heap, high to low."""
+    return tuple(RANKS[rank - 1] for rank in ranks_of(heap))
+
+
+COMBINATION_NAMES = tuple(map(text_of, COMBINATION_RANKS))
+_PAIRS = [(text_of(pair), text_of([sum(pair)])) for pair in PAIR_RANKS]
+ACTION_NAMES: tuple[str, ...] = (
+    *(f"meld {combination}" for combination in COMBINATION_NAMES),
+    "draw stock",
+    *(f"in {combination}" for combination in COMBINATION_NAMES),
+    "draw discard",
+    *(f"swap {single} for {pair}" for pair, single in _PAIRS),
+    *(f"discard {rank}" for rank in RANKS),
+    *(f"swap {pair} for {single}" for pair, single in _PAIRS),
+    *(f"trade {pair} for {single}" for pair, single in _PAIRS),
+)
+MOVES_HELP = """\
+draw stock, draw discard           begin the turn
+meld 9 5                           lay cards that total 14; A is 1, J 11, Q 12 and K 13
+swap 8 for 5 3 in 6 5 3            give the 8 to that combination and take its 5 and 3
+swap 5 3 for 8 in 8 6              give two cards and take one
+trade 5 3 in 6 5 3 for 8 in 8 6    swap between two combinations, the pair first
+discard K                          end the turn"""
+CHANCE_COMES_FIRST = True
+
+_RANK_NUMBERS = {
+    **{name: rank for rank, name in enumerate(RANKS, 1)},
+    **{str(rank): rank for rank in range(1, 14)},
+}
+
+
+def parse_cards(text: str) -> list[int]:
+    """Ranks, from text that `split_move` has tidied. Suits play no part, so any are dropped."""
+    ranks = []
+    for token in re.sub(r"(?<=[0-9TJQKA]) ?[CDHS]", " ", text).split():
+        if token in _RANK_NUMBERS:
+            ranks.append(_RANK_NUMBERS[token])
+        elif set(run := token.replace("10", "T")) <= set(RANKS):  # as in "KA"; a 1 would be unclear
+            ranks += [_RANK_NUMBERS[rank] for rank in run]
+        else:
+            raise IllegalMove(f"{quoted(token)} is not a card: write A, 2-9, T, J, Q or K")
+    return ranks
+
+
+def _group(text: str) -> tuple[int, ...]:
+    return tuple(sorted(parse_cards(text), reverse=True))
+
+
+def _combination(text: str, holding: tuple[int, ...] = ()) -> int:
+    ranks = _group(text)
+    if sum(ranks) != 14:
+        raise IllegalMove(
+            f"a combination adds up to 14, and {quoted(text.strip())} makes {sum(ranks)}"
+        )
+    if ranks not in COMBINATION_NUMBER:
+        raise IllegalMove(f"there are only {COPIES} aces")
+    if Counter(holding) - Counter(ranks):
+        raise IllegalMove(f"{text_of(ranks)} does not hold {text_of(holding)}")
+    return COMBINATION_NUMBER[ranks]
+
+
+def _pair(one: tuple[int, ...], other: tuple[int, ...]) -> int:
+    if sorted((len(one), len(other))) != [1, 2]:
+        raise IllegalMove("one card is always exchanged for two")
+    if sum(one) != sum(other):
+        raise IllegalMove(f"{text_of(one)} and {text_of(other)} do not have the same sum")
+    return PAIR_NUMBER[max(one, other, key=len)]
+
+
+def parse(move: str) -> tuple[int, ...]:
+    word, rest = split_move(move)
+    if word == "draw":
+        if rest not in ("STOCK", "DISCARD"):
+            raise IllegalMove("write 'draw stock' or 'draw discard'")
+        return (DRAW_STOCK if rest == "STOCK" else DRAW_DISCARD,)
+    if word == "discard":
+        ranks = parse_cards(rest)
+        if len(ranks) != 1:
+            raise IllegalMove("discard takes one card, as in 'discard K'")
+        return (DISCARD + ranks[0],)
+    if word == "meld":
+        return (_combination(rest),)
+    if word == "swap":
+        match = re.fullmatch("(.+?)FOR(.+?)IN(.+)", rest)
+        if not match:
+            raise IllegalMove("a swap is written as in 'swap 8 for 5 3 in 6 5 3'")
+        given, taken = _group(match[1]), _group(match[2])
+        first = (TAKE_PAIR if len(taken) == 2 else GIVE_PAIR) + _pair(given, taken)
+        return first, PICK + _combination(match[3], taken)
+    if word == "trade":
+        sides = [side.split("IN") for side in rest.split("FOR")]
+        if [len(side) for side in sides] != [2, 2]:
+            raise IllegalMove("a trade is written as in 'trade 5 3 in 6 5 3 for 8 in 8 6'")
+        sides.sort(key=lambda side: -len(_group(side[0])))
+        first = TRADE + _pair(_group(sides[0][0]), _group(sides[1][0]))
+        return first, *(PICK + _combination(within, _group(cards)) for cards, within in sides)
+    if word in ("deal", "shuffle"):
+        raise IllegalMove(f"the game deals and shuffles by itself: {word} is not a move")
+    words = ("draw", "meld", "swap", "trade", "discard")
+    raise IllegalMove(str(unknown("move", word or move, words)))
+
+
+def spell(actions: Sequence[int]) -> str:
+    if actions[0] < TRADE:
+        return " ".join(ACTION_NAMES[action] for action in actions)
+    pair, single = _PAIRS[actions[0] - TRADE]
+    return f"trade {pair} {ACTION_NAMES[actions[1]]} for {single} {ACTION_NAMES[actions[2]]}"
+
+
+def is_whole(actions: Sequence[int]) -> bool:
+    first = actions[0]
+    swapping = first >= GIVE_PAIR or TAKE_PAIR <= first <= DISCARD
+    return len(actions) == (3 if first >= TRADE else 2 if swapping else 1)
+
+
+def spell_chance(state: Record) -> str:
+    if state["shuffles"] == 1:
+        return "deal " + text_of(state["pack"].tolist())
+    # This follows the draw that needed the reshuffle, so the stock is one card short.
+    return "shuffle " + text_of(state["pack"][CARDS - state["stock_size"] - 1 :].tolist())
+
+
+def stack(state: Record, line: str) -> None:
+    word, rest = split_move(line)
+    ranks = parse_cards(rest)
+    if word == "deal":
+        what, due = f"a deal is the whole pack of {CARDS} cards", list(range(1, 14)) * COPIES
+    elif state["stock_size"] or state["phase"] != DRAW or state["to_move"] < 0:
+        raise IllegalMove("a shuffle stands only before a draw from an empty stock")
+    else:
+        what = "a shuffle is all the discards but the top one"
+        due = state["pile"][: state["pile_size"] - 1].tolist()
+        state["stacked"] = 1
+    missing, extra = Counter(due) - Counter(ranks), Counter(ranks) - Counter(due)
+    if missing or extra:
+        faults = [
+            f"{fault} {quoted(text_of(sorted(cards.elements())))}"
+            for fault, cards in (("lacks", missing), ("has in excess", extra))
+            if cards
+        ]
+        raise IllegalMove(f"{what}; this {' and '.join(faults)}")
+    state["pack"][CARDS - len(ranks) :] = ranks

@@ -1,0 +1,1 @@
+"""Piquet's moves, events and table as people read them."""

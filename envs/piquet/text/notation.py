@@ -1,0 +1,115 @@
+"""Piquet's cards and moves as text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from quatorze.envs.io.errors import IllegalMove, quoted, unknown
+from quatorze.envs.io.parsing import split_move
+from quatorze.envs.jit.arrays import Record
+from quatorze.envs.piquet.state import BLANK, CARDS, DECLARE, DISCARD, DONE, PASS, RANKS, SUITS
+
+CARD_NAMES = tuple(rank + suit for suit in SUITS for rank in RANKS)
+ACTION_NAMES: tuple[str, ...] = (
+    *(f"play {card}" for card in CARD_NAMES),
+    *(f"pick {card} to exchange" for card in CARD_NAMES),
+    "exchange the picked cards",
+    *(f"blank {number}" for number in range(1, 9)),
+    "declare",
+    "pass",
+)
+MOVES_HELP = """\
+exchange 6C 7D   discard these cards and take as many from the talon
+play AS          lead or follow; a card is a rank, 6-9 T J Q K A, then a suit, C D H S
+blank 5          as elder with no court card: show the hand and promise to exchange five
+declare, pass    with declarations=manual: call what the hand holds, or keep silent"""
+CHANCE_COMES_FIRST = False
+
+_CARD_NUMBERS = {name: card for card, name in enumerate(CARD_NAMES)}
+_CARD = re.compile(r"(10|[6-9TJQKA]) ?([CDHS]) ?")
+
+
+def names_of(cards: int) -> tuple[str, ...]:
+    """A set of cards by suit C D H S, then low to high."""
+    cards = int(cards)
+    return tuple(name for card, name in enumerate(CARD_NAMES) if cards >> card & 1)
+
+
+def set_of(cards: Iterable[int]) -> int:
+    return sum(1 << card for card in cards)
+
+
+def parse_cards(text: str) -> list[int]:
+    """Different cards, from text that `split_move` has tidied."""
+    cards, place = [], 0
+    while place < len(text):
+        match = _CARD.match(text, place)
+        if not match:
+            raise IllegalMove(
+                f"{quoted(text[place:].split()[0])} is not a card: "
+                "write its rank, 6-9 T J Q K A, then its suit, C D H S"
+            )
+        cards.append(_CARD_NUMBERS[match[1].replace("10", "T") + match[2]])
+        place = match.end()
+    for card, times in Counter(cards).items():
+        if times > 1:
+            raise IllegalMove(f"{CARD_NAMES[card]} is named more than once")
+    return cards
+
+
+def parse(move: str) -> tuple[int, ...]:
+    word, rest = split_move(move)
+    if word == "play":
+        cards = parse_cards(rest)
+        if len(cards) != 1:
+            raise IllegalMove("play takes one card, as in 'play AS'")
+        return (cards[0],)
+    if word == "exchange":
+        if not rest:
+            raise IllegalMove("at least one card must be exchanged, as in 'exchange 6C'")
+        return (*(DISCARD + card for card in sorted(parse_cards(rest))), DONE)
+    if word == "blank":
+        if not re.fullmatch("[1-8]", rest):
+            raise IllegalMove("blank takes the number of cards to exchange, from 1 to 8")
+        return (BLANK + int(rest),)
+    if word in ("declare", "pass"):
+        if rest:
+            raise IllegalMove(f"{word} stands alone")
+        return (DECLARE if word == "declare" else PASS,)
+    if word == "deal":
+        raise IllegalMove("the game deals by itself; only a record holds deals")
+    words = ("play", "exchange", "blank", "declare", "pass")
+    raise IllegalMove(str(unknown("move", word or move, words)))
+
+
+def spell(actions: Sequence[int]) -> str:
+    if actions[-1] != DONE:
+        return ACTION_NAMES[actions[-1]]
+    return " ".join(["exchange", *(CARD_NAMES[pick - DISCARD] for pick in sorted(actions[:-1]))])
+
+
+def is_whole(actions: Sequence[int]) -> bool:
+    return not DISCARD <= actions[-1] < DONE
+
+
+def pack_of(state: Record) -> list[int]:
+    """The cards that this variant uses."""
+    return [card for card in range(CARDS) if card % 9 or not state["rubicon"]]
+
+
+def spell_chance(state: Record) -> str:
+    cards = state["pack"][: len(pack_of(state))].tolist()
+    return " ".join(["deal", *(CARD_NAMES[card] for card in cards)])
+
+
+def stack(state: Record, line: str) -> None:
+    word, rest = split_move(line)
+    if word != "deal":
+        raise IllegalMove(f"Piquet has no {word}")
+    cards, pack = parse_cards(rest), pack_of(state)
+    if extra := set(cards) - set(pack):
+        raise IllegalMove(f"the Rubicon pack has no {' '.join(names_of(set_of(extra)))}")
+    if missing := set(pack) - set(cards):
+        lacking = " ".join(names_of(set_of(missing)))
+        raise IllegalMove(f"a deal is the whole pack of {len(pack)} cards; this lacks {lacking}")
+    state["pack"][: len(pack)] = cards

@@ -1,0 +1,1 @@
+"""Games as pictures, windows and move-by-move replays."""

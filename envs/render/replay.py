@@ -1,0 +1,57 @@
+"""A game shown and told move by move, to one seat or with all cards open."""
+
+from collections.abc import Iterator
+
+from quatorze.envs.core.game import Game
+from quatorze.envs.core.scene import Scene
+from quatorze.envs.io.errors import InputError, whole_number
+
+MAX_MOVES = 25_000
+_NEWS = 8
+
+
+def check_seat(name: str, seat: object, seats: int) -> int | None:
+    """A seat's number, or None for "all"."""
+    if not isinstance(seat, str):
+        return whole_number(name, seat, 0, seats - 1)
+    if seat.strip().lower() != "all":
+        raise InputError(f"{name} must be a seat's number, from 0 to {seats - 1}, or 'all'")
+    return None
+
+
+def moves_made(game: Game) -> int:
+    return len(game._steps) - 1
+
+
+def comment(game: Game, seat: int | None, number: int | None = None) -> list[str]:
+    """What a move brought about, by default the last. Move 0 is the opening deal."""
+    number = moves_made(game) if number is None else number
+    before = game._position(number - 1) if number else None
+    move, after = game._steps[number].move, game._position(number)
+    return game.definition.comment(game.definition, before, move, after, seat)
+
+
+def table_of(game: Game, seat: int | None) -> Scene:
+    """The table as it stands. A seat's is made from its view and nothing else."""
+    describe = game.definition.draw
+    if seat is None:
+        table = describe({seat: game.view(seat) for seat in range(game.num_players)}, game._state)
+        return table._replace(news=tuple(comment(game, None)))
+    view = game.view(seat)
+    news = (event.text for event in view._history[-_NEWS:])
+    return describe({seat: view}, None)._replace(news=tuple(news))
+
+
+def tables_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
+    """The table at the deal and after each move, but for moves that the seat cannot notice."""
+    if (moves := moves_made(game)) > MAX_MOVES:
+        raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
+    stage, last = game.copy(), None
+    stage._steps, stage._told = [], {}
+    for number, event in enumerate(game._steps):
+        stage._steps.append(event)
+        stage._states = game._position(number)
+        table = table_of(stage, seat)._replace(news=tuple(comment(game, seat, number)))
+        if table.news or table[:-1] != last:
+            yield table
+        last = table[:-1]

@@ -1,0 +1,83 @@
+"""Any players' games as rows of arrays, one for each action."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.envs.core.rng import key_for
+from quatorze.envs.core.state import NOBODY
+from quatorze.envs.io.errors import IllegalMove
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.runtime import recorder_loops
+from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.runner import GameRunner, Player
+
+COLUMNS = {
+    "observations": "u1",
+    "masks": "?",
+    "actions": "<i2",
+    "seats": "i1",
+    "agents": "i1",
+    "returns": "<f4",
+    "games": "<i8",
+    "truncated": "?",
+}
+Rows = dict[str, NDArray[Any]]
+# Games played at once. It is fixed, as a network's output changes slightly with the batch's size.
+_ENVS, _SLOW_ENVS = 256, 2
+_ROWS = 8192
+
+
+def record(
+    config: EnvConfig, players: Sequence[Player], games: int, seed: int
+) -> Iterator[tuple[int, Iterator[Rows]]]:
+    """A few games at a time: how many are then done, and their rows in pieces of bounded size."""
+    spec, rules = config.spec, config.rules
+    in_text = any(player.mode == "choose" for player in players)
+    slow = any(player.policy and player.policy.slow for player in players)
+    num_envs = 1 if in_text else _SLOW_ENVS if slow else _ENVS
+    for first in range(0, games, num_envs):
+        numbers = np.arange(first, min(first + num_envs, games))
+        runner = GameRunner(spec, rules, players, len(numbers), keep_actions=True)
+        # Deals of their own: a policy that learns from these is never scored on them.
+        runner.slots["deal_key"] = key_for(seed, "dataset", spec.name)
+        runner.slots["rng_key"] = key_for(seed, "dataset", spec.name, "players")
+        runner.slots["games"], runner.slots["rotation"] = numbers, numbers % rules.seats
+        runner.deal(runner.all)
+        runner.greet_batched_players()
+        runner.start(runner.all)
+        if (runner.slots["offender"] != NOBODY).any():
+            raise IllegalMove("a compiled agent took an action outside the mask")
+        envs, actions = runner.logged_actions()
+        if in_text:  # every exchange then picks its cards in the order of the notation
+            moves = (step.move for step in runner.game(0)._steps[1:])
+            actions = np.array([action for move in moves for action in spec.to_actions(move)])
+        yield first + len(numbers), _rows(runner, numbers, envs, actions, config.by_margin)
+
+
+def _rows(
+    runner: GameRunner, numbers: Ints, all_envs: Ints, all_actions: Ints, by_margin: bool
+) -> Iterator[Rows]:
+    spec, loops = runner.spec, runner.spec.specialise(recorder_loops)
+    truncated = runner.states["truncated"] != 0
+    rewards = np.empty((len(numbers), runner.rules.seats), np.float32)
+    loops.pay_and_rewind(runner.states, by_margin, rewards)
+    for start in range(0, len(all_envs), _ROWS):
+        envs, actions = all_envs[start : start + _ROWS], all_actions[start : start + _ROWS]
+        observations = np.empty((len(envs), spec.observation.size), np.uint8)
+        masks = np.empty((len(envs), spec.num_actions), np.int8)
+        seats = np.empty(len(envs), np.int64)
+        loops.retrace(runner.states, envs, actions, observations, masks, seats)
+        rows = {
+            "observations": observations,
+            "masks": masks.view(np.bool_),
+            "actions": actions,
+            "seats": seats,
+            "agents": (seats - numbers[envs]) % runner.rules.seats,
+            "returns": rewards[envs, seats],
+            "games": numbers[envs],
+            "truncated": truncated[envs],
+        }
+        yield {name: rows[name].astype(dtype, copy=False) for name, dtype in COLUMNS.items()}

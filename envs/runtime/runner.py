@@ -1,0 +1,221 @@
+"""The runner, which seats players at many games and lets them move by themselves."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.envs.core.game import Game, View
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.core.state import NOBODY, repeat_record, take_records
+from quatorze.envs.core.transcript import Transcript
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.jit.arrays import Floats, Ints
+from quatorze.envs.runtime import runner_loops
+from quatorze.envs.runtime.policy import POLICY_STATE, CompiledPolicy
+from quatorze.envs.runtime.runner_loops import LOG_FULL, NO_ACTION, SLOT
+
+# How a player is asked: inside the kernel, for a batch of actions, or for one move as text
+Mode = Literal["compiled", "act", "choose"]
+Ask = Callable[[int, Ints], Ints]  # the actions of a player, by its number, in these environments
+
+
+class Player(Protocol):
+    """What the runner needs of an agent. `AgentHandle` gives any agent this form."""
+
+    label: str
+    mode: Mode
+
+    @property
+    def policy(self) -> CompiledPolicy | None: ...
+
+    def new_game(self, seed: int) -> None: ...
+
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any: ...
+
+    def choose(self, view: View) -> str: ...
+
+    def copy(self) -> "Player":
+        """A player that shares no memory of a game with this one."""
+
+
+class GameRunner:
+    """A player of None is external: play stops at its turn, and the runner's owner moves for it.
+
+    Args:
+        players: One for each seat. `slots["rotation"]` says where they sit in each game.
+        keep_actions: Log the actions, for `game` and `logged_actions`.
+        skip_forced: Move for the external player when it has only one legal action.
+        count_figures: Count each seat's figures, for a match.
+    """
+
+    def __init__(
+        self,
+        spec: GameSpec,
+        rules: Rules,
+        players: Sequence[Player | None],
+        num_envs: int,
+        *,
+        keep_actions: bool = False,
+        skip_forced: bool = False,
+        count_figures: bool = False,
+    ) -> None:
+        self.spec, self.rules = spec, rules
+        self.players = {number: player for number, player in enumerate(players) if player}
+        self.states = spec.new_states(rules, num_envs)
+        self.slots, self.all = np.zeros(num_envs, SLOT), np.arange(num_envs)
+        shape = num_envs * count_figures, rules.seats, len(spec.figures.names)
+        self.figures = np.zeros(shape, np.int32)
+        self.seconds: Floats | None = None  # if set, compiled players add their time to it
+        self._external = NOBODY if players[0] else 0
+        self._in_python = [n for n, player in self.players.items() if player.mode != "compiled"]
+        self._in_python.sort(key=lambda number: self.players[number].mode)
+        # A player that is given views may remember them, so each game has a copy of its own.
+        self._copies = {
+            number: [player.copy() if num_envs > 1 else player for _ in self.all]
+            for number, player in self.players.items()
+            if player.mode == "choose"
+        }
+        row = np.zeros(len(players), POLICY_STATE)
+        for number, player in enumerate(players):
+            if player and (policy := player.policy):
+                row[number] = policy.new_states()[0]
+            row["skips_forced"][number] = player.mode == "act" if player else skip_forced
+        self._policy_states = repeat_record(row, num_envs).reshape(num_envs, -1)
+        self._log = np.zeros(64 * num_envs if keep_actions or self._copies else 0, np.int64)
+        self._transcripts: dict[int, Transcript] = {}
+        self._transcribed = 0  # entries of the log
+        self._idle = np.full(num_envs, NO_ACTION)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for number, player in self.players.items():
+            if policy := player.policy:  # addresses differ between processes
+                self._policy_states["policy"][:, number] = policy.kernel.address
+
+    @property
+    def loops(self) -> Any:
+        return self.spec.specialise(runner_loops)
+
+    def deal(self, envs: Ints, draw_seats: bool = False) -> None:
+        """Deal each environment's next game. `start` must follow."""
+        self.loops.begin.unchecked(self.states, self.slots, self._policy_states, envs, draw_seats)
+
+    def deal_duplicates(self, envs: Ints, first: int) -> None:
+        """Deal a match's games, from the one of this number. `start` must follow."""
+        self.figures[:] = 0
+        deal = self.loops.begin_duplicates.unchecked
+        deal(self.states, self.slots, self._policy_states, envs, first)
+
+    def start(self, envs: Ints, recorded: Game | None = None, ask: Ask | None = None) -> None:
+        """Play the games just dealt, or go on from a recorded one, as `advance` does."""
+        if recorded:
+            self.states[envs] = recorded._states
+        if self._copies or (len(self._log) and len(self.all) == 1):
+            self._transcribe()
+            for env in envs.tolist():
+                opening = recorded.copy() if recorded else self.states[env : env + 1].tobytes()
+                self._transcripts[env] = Transcript(self.spec, self.rules, opening)
+                for number, copies in self._copies.items():
+                    copies[env].new_game(self._seed(env, number))
+        self._log[:1] = self._transcribed = 0
+        self.advance(envs, self._idle, ask)
+
+    def greet_batched_players(self) -> None:
+        """One that plays many games at once has `new_game` called only when they all begin."""
+        for number, player in self.players.items():
+            if player.mode == "act":
+                player.new_game(self._seed(0, number))
+
+    def _seed(self, env: int, number: int) -> int:
+        return int(self._policy_states["rng_key"][env, number]) % 2**32
+
+    def advance(self, envs: Ints, actions: Ints, ask: Ask | None = None) -> None:
+        """Take these actions, and play on until each game is over or the external player is due.
+
+        Python players are asked through `ask`, by default so that their errors are raised.
+        """
+        while self._run(envs, actions) if self.seconds is None else self._run_timed(envs, actions):
+            envs = envs[self.slots["asked"][envs] != NOBODY]
+            asked, actions = self.slots["asked"][envs], np.full(len(envs), NO_ACTION)
+            for number in self._in_python:
+                if len(rows := np.flatnonzero(asked == number)):
+                    actions[rows] = (ask or self._ask_by_label)(number, envs[rows])
+
+    def _run(self, envs: Ints, actions: Ints, paused: int = 0) -> int:
+        """Run the kernel. Returns how many environments wait."""
+        advance, games = (
+            self.loops.advance.unchecked,
+            (self.states, self.slots, self._policy_states),
+        )
+        while True:
+            notes = self._log, self.figures
+            waiting = advance(*games, envs, actions, self._external, paused, *notes)
+            if waiting != LOG_FULL:
+                return waiting
+            self._log, actions = np.concatenate([self._log, np.empty_like(self._log)]), self._idle
+
+    def _run_timed(self, envs: Ints, actions: Ints) -> int:
+        """One compiled player at a time, on a clock that leaves out waits for a core or the GIL."""
+        compiled = [number for number in self.players if number not in self._in_python]
+        if self.seconds is None or not compiled:
+            return self._run(envs, actions)
+        everybody = sum(1 << number for number in compiled)
+        for number in compiled:
+            start = time.thread_time()
+            waiting = self._run(envs, actions, paused=everybody ^ 1 << number)
+            self.seconds[number] += time.thread_time() - start
+            actions = self._idle
+        return waiting
+
+    def _ask_by_label(self, number: int, envs: Ints) -> Ints:
+        try:
+            if self.players[number].mode == "choose":
+                return np.array([self.ask_for_move(number, env) for env in envs.tolist()])
+            actions = self.ask_for_actions(number, envs)
+            self.spec.check_batch(take_records(self.states, envs), actions, legal=True)
+        except InputError as error:
+            raise type(error)(f"the agent {self.players[number].label}: {error}") from None
+        return actions
+
+    def ask_for_actions(self, number: int, envs: Ints) -> Ints:
+        """A batched player's answer: one whole number for each environment, legal or not."""
+        observations, masks = self.observe(envs, number)
+        answer = self.players[number].act(observations, masks.view(np.bool_))
+        return self.spec.check_actions(answer, len(envs))
+
+    def ask_for_move(self, number: int, env: int) -> int:
+        """Make all of the player's move but its last action, which is returned."""
+        move = self._copies[number][env].choose(self.game(env).view())
+        *leading, last = actions = self.spec.notation.parse(move)
+        self.spec.after(self.states[env : env + 1], actions)
+        for action in leading:
+            self._run(self.all[env : env + 1], np.array([action]))
+        return last
+
+    def observe(self, envs: Ints, number: int) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """New arrays with this player's observations and masks."""
+        observations = np.empty((len(envs), self.spec.observation.size), np.uint8)
+        masks = np.empty((len(envs), self.spec.num_actions), np.int8)
+        self.loops.look.unchecked(self.states, self.slots, envs, number, observations, masks)
+        return observations, masks
+
+    def logged_actions(self) -> tuple[Ints, Ints]:
+        """The environment and action of each step since the last `start`, by environment."""
+        entries = self._log[1 : self._log[0] + 1]
+        envs = entries >> 16
+        order = np.argsort(envs.astype(np.min_scalar_type(len(self.all))), kind="stable")
+        return envs[order], entries[order] & 0xFFFF
+
+    def game(self, env: int) -> Game:
+        """As of the last whole move. It needs a player that chooses, or a single logged game."""
+        self._transcribe()
+        return self._transcripts[env].game()
+
+    def _transcribe(self) -> None:
+        for entry in self._log[self._transcribed + 1 : self._log[0] + 1].tolist():
+            self._transcripts[entry >> 16].actions.append(entry & 0xFFFF)
+        self._transcribed = int(self._log[0])

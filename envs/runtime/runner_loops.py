@@ -1,0 +1,223 @@
+"""The kernels of a GameRunner, written once for all games.
+
+`GameSpec.specialise` makes a copy in which `game`, `loops`, `State` and `States` are one game's.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from quatorze.envs.core.state import MAX_SEATS, NOBODY
+from quatorze.envs.jit.arrays import (
+    ByteRows,
+    Flags,
+    Floats,
+    Ints,
+    MaskRows,
+    Of,
+    Record,
+    Records,
+)
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.primitives import below, call_policy, count, lowest, mix
+from quatorze.envs.runtime.policy import PolicyStateRows, reset_policy_state
+
+game: Any = None
+loops: Any = None
+State = Record
+States = Records
+
+# What the runner keeps for each of its environments
+SLOT = np.dtype(
+    [
+        ("deal_key", "i8"),  # of its sequence of deals
+        ("rng_key", "i8"),  # of its players' randomness, and of the draw for seats
+        ("games", "i8"),  # the number of its next game
+        ("rotation", "i8"),  # the seat of player 0; the others follow in order
+        ("asked", "i8"),  # the player to move, or NOBODY
+        ("offender", "i8"),  # the seat that forfeited, or NOBODY
+    ]
+)
+Slots = Annotated[Records, Of(SLOT, 1)]
+FigureRows = Annotated[Records, Of(np.int32, 3)]
+Margins = Annotated[Records, Of(np.float64, 2)]
+Endings = Annotated[Records, Of(np.int8, 1)]
+NO_ACTION = LOG_FULL = -1
+# A game's ending is the number of the player who won it, or one of these.
+DRAWN, CUT_SHORT = MAX_SEATS, MAX_SEATS + 1
+FORFEIT = MAX_SEATS + 2  # + the player who forfeited it
+
+
+@kernel
+def begin(
+    states: States, slots: Slots, policy_states: PolicyStateRows, envs: Ints, draw_seats: bool
+) -> None:
+    for env in envs:
+        state, slot = states[env], slots[env]
+        rng_key = mix(slot["rng_key"], slot["games"])
+        state["key"] = mix(slot["deal_key"], slot["games"])
+        slot["games"] += 1
+        slot["offender"] = NOBODY
+        if draw_seats:
+            slot["rotation"] = below(mix(rng_key, -1), state["players"])
+        for player in range(state["players"]):
+            reset_policy_state(
+                policy_states[env, player], mix(mix(rng_key, slot["rotation"]), player)
+            )
+        game.start(state)
+
+
+@inline_kernel
+def only_action(state: State) -> int:
+    choices = action = 0
+    for word in range(len(state["legal"])):
+        choices += count(state["legal"][word])
+        action = 64 * word + lowest(state["legal"][word]) if state["legal"][word] else action
+    return action if choices == 1 else NO_ACTION
+
+
+@kernel
+def advance(
+    states: States,
+    slots: Slots,
+    policy_states: PolicyStateRows,
+    envs: Ints,
+    actions: Ints,
+    external: int,
+    paused: int,
+    log: Ints,
+    figures: FigureRows,
+) -> int:
+    """Take the given actions, then let compiled players move until another player is due.
+
+    `paused` has a bit for each compiled player that must wait. Unless they are empty, `log` and
+    `figures` note each action. The log holds its length, then entries of `env << 16 | action`.
+
+    Returns how many environments wait for a player other than `external`, or LOG_FULL.
+    """
+    waiting, limit = 0, len(log) - 2 * len(states)  # the given actions always fit
+    for place in range(len(envs)):
+        env, action = envs[place], actions[place]
+        state, slot = states[env], slots[env]
+        while True:
+            if action != NO_ACTION:
+                if not loops.is_legal(state, action):
+                    slot["offender"] = state["to_move"]
+                    state["to_move"] = NOBODY
+                else:
+                    if len(figures):
+                        game.count_action(state, action, figures[env])
+                    game.apply(state, action)
+                    if len(log):
+                        log[0] += 1
+                        log[log[0]] = env << 16 | action
+            if state["to_move"] == NOBODY:
+                slot["asked"] = NOBODY
+                break
+            player = state["to_move"] - slot["rotation"]
+            slot["asked"] = player = player + state["players"] if player < 0 else player
+            policy_state = policy_states[env, player]
+            if (len(log) and log[0] >= limit) or paused >> player & 1:
+                waiting += 1
+                break
+            if policy_state["policy"]:
+                action = call_policy(policy_state["policy"], state, policy_state)
+            else:
+                action = only_action(state) if policy_state["skips_forced"] else NO_ACTION
+                if action == NO_ACTION:
+                    waiting += int(player != external)
+                    break
+    return LOG_FULL if len(log) and log[0] >= limit else waiting
+
+
+@kernel
+def look(
+    states: States,
+    slots: Slots,
+    envs: Ints,
+    player: int,
+    observations: ByteRows,
+    masks: MaskRows,
+) -> None:
+    for place in range(len(envs)):
+        state = states[envs[place]]
+        seat = (slots[envs[place]]["rotation"] + player) % state["players"]
+        loops.show(state, seat, observations[place], masks[place])
+
+
+@kernel
+def reveal(states: States, slots: Slots, envs: Ints, hidden: ByteRows) -> None:
+    """What player 0 cannot see."""
+    for place in range(len(envs)):
+        game.reveal(states[envs[place]], slots[envs[place]]["rotation"], hidden[place])
+
+
+@kernel
+def pay(
+    states: States,
+    slots: Slots,
+    by_margin: bool,
+    rewards: Floats,
+    terminated: Flags,
+    truncated: Flags,
+    illegal: Flags,
+) -> int:
+    """How each environment stands for player 0. Returns the number of games that have ended."""
+    ended = 0
+    for env in range(len(states)):
+        state, slot = states[env], slots[env]
+        over = state["to_move"] == NOBODY
+        ended += int(over)
+        seat, offender = slot["rotation"], slot["offender"]
+        rewards[env] = loops.reward(state, seat, by_margin, offender) if over else 0.0
+        terminated[env] = over and state["truncated"] == 0
+        truncated[env] = state["truncated"] != 0
+        illegal[env] = offender != NOBODY
+    return ended
+
+
+@kernel
+def begin_duplicates(
+    states: States, slots: Slots, policy_states: PolicyStateRows, envs: Ints, first: int
+) -> None:
+    """Start a match's games from number `first`, where each deal takes a game for each player.
+
+    Player 0 plays first in a deal's first game, second in its second, and so on.
+    """
+    players = int(states[0]["players"])
+    for env in envs:
+        slots[env]["games"], slots[env]["rotation"] = divmod(first + env, players)
+    begin(states, slots, policy_states, envs, False)
+    for env in envs:
+        slots[env]["rotation"] = (slots[env]["rotation"] + states[env]["to_move"]) % players
+
+
+@kernel
+def settle(
+    states: States,
+    slots: Slots,
+    counted: FigureRows,
+    endings: Endings,
+    margins: Margins,
+    figures: FigureRows,
+) -> None:
+    """How each game ended, by player. A forfeit costs at least the game's unit of margin."""
+    players = margins.shape[1]
+    for env in range(len(endings)):
+        state, slot = states[env], slots[env]
+        offender = slot["offender"]
+        cost = 0.0 if offender == NOBODY else max(game.MARGIN_UNIT, -game.margin(state, offender))
+        endings[env] = CUT_SHORT if state["truncated"] else DRAWN
+        for player in range(players):
+            seat = slot["rotation"] + player
+            seat -= players if seat >= players else 0
+            if offender == NOBODY:
+                margins[env, player] = game.margin(state, seat)
+                endings[env] = player if seat == state["winner"] else endings[env]
+            else:
+                margins[env, player] = -cost if seat == offender else cost / (players - 1)
+                endings[env] = FORFEIT + player if seat == offender else endings[env]
+            for figure in range(figures.shape[2]):
+                figures[env, player, figure] = counted[env, seat, figure]

@@ -1,0 +1,1 @@
+"""The public functions, which take games and agents by name."""

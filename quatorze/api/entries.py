@@ -1,0 +1,157 @@
+"""From what a user enters in a match or tournament to its entries, and back to a command line."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from quatorze.agents.builtin import built_ins
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.loading import PRETRAINED, label_of, load_agent, name_of, split_name
+from quatorze.benchmarks.match.deals import DealSchedule
+from quatorze.benchmarks.match.schedule import MAX_AGENTS, Entry
+from quatorze.envs.core.registry import game_name
+from quatorze.envs.io.errors import InputError, WrongType, quoted
+from quatorze.training.seeds import seed_folders
+
+Agents = Sequence[Any] | Mapping[str, Any]
+# Each agent or list of a method's seeds, with its label if the user gave one beside it
+Given = list[tuple[str | None, Any]]
+
+MAX_LABEL = 300
+
+
+def with_labels(agents: Agents) -> Given:
+    if not isinstance(agents, list | tuple | Mapping):
+        raise WrongType(f"agents must be a list, or a dict by label, not {quoted(agents)}")
+    items: list[Any] = list(agents.items() if isinstance(agents, Mapping) else agents)
+    given: Given = [
+        (str(item[0]), item[1]) if type(item) is tuple and len(item) == 2 else (None, item)
+        for item in items
+    ]
+    if any(isinstance(agent, list) and (label is None or not agent) for label, agent in given):
+        raise InputError("a method is a label and its seeds, as in {'ppo': [run, run]}")
+    return given
+
+
+def _with(name: str, **parameters: Any) -> str:
+    """The name with these parameters added; a label of None is taken out."""
+    base, given = split_name(name)
+    items = (given | parameters).items()
+    pairs = [f"{key}={value}" for key, value in items if (key, value) != ("label", None)]
+    return f"{base}:{','.join(pairs)}" if pairs else base
+
+
+def _members(agent: Any) -> list[Any]:
+    """The agent itself or, for a method or a folder of several seeds' runs, each seed."""
+    if isinstance(agent, list):
+        return [seed for one in agent for seed in _members(one)]
+    base, given = split_name(name_of(agent) or "")
+    runs = seed_folders(Path(base).expanduser()) if base else []
+    return [_with(str(run), **given | {"label": None}) for run in runs] or [agent]
+
+
+def built_ins_of(game: str) -> list[str]:
+    return [*built_ins(game_name(game)), PRETRAINED]
+
+
+def label_of_built_in(given: Given, built_in: str) -> str | None:
+    """That of the first entry that is this built-in with its defaults."""
+    for label, agent in given:
+        only, *others = _members(agent)
+        if not others and _with(name_of(only) or "", label=None).lower() == built_in:
+            return label or label_of(agent)
+    return None
+
+
+def snapshots_of(run: str) -> dict[int, list[Path]]:
+    """By steps; for a folder of several seeds, the snapshots that all have."""
+    folder = Path(run).expanduser()
+    found = [
+        {int(path.stem): path for path in one.glob(f"snapshots/{'[0-9]' * 12}.safetensors")}
+        for one in seed_folders(folder) or [folder]
+    ]
+    if not (steps := sorted(set.intersection(*map(set, found)))):
+        raise InputError(f"{run} holds no snapshots: it is not a training run")
+    return {step: [paths[step] for paths in found] for step in steps}
+
+
+def load_entries(
+    given: Given, runs: Sequence[str], schedule: DealSchedule, twins: bool
+) -> list[Entry]:
+    """Make and check every agent, and every snapshot of these runs.
+
+    A label that comes again is numbered if `twins` are allowed, or if it is only a class's name.
+    """
+    wanted = [
+        (
+            Entry(label_of(agent) if label is None else label),
+            _members(agent),
+            bool(label or name_of(agent)),
+        )
+        for label, agent in given
+    ]
+    for run in map(os.path.normpath, runs):
+        for steps, paths in snapshots_of(run).items():
+            wanted.append((Entry(f"{run}@{steps}", run=run, steps=steps), list(paths), True))
+    if (agents := sum(len(members) for _, members, _ in wanted)) > MAX_AGENTS:
+        raise InputError(f"{agents:,} agents are more than the limit of {MAX_AGENTS}")
+    entries: dict[str, Entry] = {}
+    handles: dict[str, AgentHandle] = {}
+    for entry, members, chosen_by_user in wanted:
+        label = _check_label(entry.label)
+        if label in entries and chosen_by_user and not twins:
+            raise InputError(f"two agents are called {label!r}: label them, as in greedy:label=A")
+        label = next(name for name in _numbered(label) if name not in entries)
+        for number, member in enumerate(members, 1):
+            own = f"{label}: {label_of(member) if name_of(member) else number}"
+            own = own if len(members) > 1 else label
+            if own in handles:
+                raise InputError(f"{own!r} is entered twice")
+            handles[own] = load_agent(
+                (own, member), schedule.spec, schedule.rules, reproducible=True
+            )
+        entries[label] = entry._replace(label=label, handles=[*handles.values()][-len(members) :])
+    return list(entries.values())
+
+
+def _numbered(label: str) -> Iterator[str]:
+    yield label
+    yield from (f"{label} #{number}" for number in range(2, MAX_AGENTS + 2))
+
+
+def _check_label(label: str) -> str:
+    if not label.strip() or len(label) > MAX_LABEL or any(map(_unshowable, label)):
+        raise InputError(
+            f"a label is 1 to {MAX_LABEL} characters, none a control code, not {quoted(label)}"
+        )
+    return label
+
+
+def _unshowable(character: str) -> bool:
+    return character < " " or "\x7f" <= character <= "\x9f" or "\ud800" <= character <= "\udfff"
+
+
+def command_line(
+    kind: str, given: Given, runs: Sequence[str], schedule: DealSchedule, **flags: Any
+) -> str:
+    words = ["quatorze", kind, schedule.spec.name]
+    words += [word for label, agent in given for word in _words(label, agent)]
+    words += [word for run in runs for word in ("--snapshots", run)]
+    for name, value in schedule.rules.changed().items():
+        words += ["--rule", f"{name}={str(value).lower()}"]
+    for name, value in {"seed": schedule.seed, **flags}.items():
+        if value is not None and value is not False:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return shlex.join(words)
+
+
+def _words(label: str | None, agent: Any) -> list[str]:
+    name = name_of(agent)
+    if name and not (label and "," in label):  # a comma would end a parameter
+        return [_with(name, label=label) if label else name]
+    if not (name or isinstance(agent, list)):
+        return [f"<{label or label_of(agent)}>"]
+    names = [name] if name else [name_of(one) or f"<{label_of(one)}>" for one in agent]
+    return [str(label), *(word for name in names for word in ("--method", f"{label}={name}"))]

@@ -1,0 +1,128 @@
+"""Saved policies: our own, those in the package, and users' SB3 models."""
+
+import pickle
+import random
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from sb3_contrib import MaskablePPO
+
+import quatorze
+from quatorze import InputError
+from quatorze.agents.neural.shipped import FOLDER
+from quatorze.agents.neural.tensors import load_tensors, save_tensors
+from quatorze.training.run.config import Config
+from tests.playing import one_seat, positions
+
+SHIPPED = [
+    ("piquet", {}),
+    ("piquet", {"variant": "rubicon"}),
+    *(("le14", {"num_players": players}) for players in (2, 3, 4)),
+]
+POLICY = FOLDER / "piquet-classic.safetensors"
+
+
+@pytest.mark.parametrize(("game", "rules"), SHIPPED, ids=str)
+def test_pretrained_beats_greedy_and_comes_from_its_committed_configuration(game, rules):
+    definition = quatorze.definition(game)
+    policy = quatorze.make_agent("pretrained").policy_for(definition, definition.rules.parse(rules))
+    committed = Config.of(tomllib.loads(policy.path.with_suffix(".toml").read_text())).to_dict()
+    assert committed.items() <= policy.about["training"].items()
+    result = quatorze.match(game, ["pretrained", "greedy"], 200, rules=rules)
+    assert result.interval[0] > 1.1 / policy.rules.seats
+    assert result.score == quatorze.match(game, [policy, "greedy"], 200, rules=rules).score
+
+
+def test_the_shipped_policies_are_small():
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 10**7
+
+
+def test_a_policy_plays_its_likeliest_action_unless_told_otherwise():
+    views = [game.view() for game in positions("piquet", {}, 0) if not game.over]
+
+    def moves(name, seed):
+        agent = quatorze.make_agent(name, seed)
+        return [agent.choose(view) for view in views * 3]
+
+    assert moves(POLICY, 1) == moves(POLICY, 2) == moves("pretrained", 3)
+    drawn = f"{POLICY}:deterministic=false"
+    assert moves(drawn, 1) == moves(drawn, 1) != moves(drawn, 2)
+
+
+def test_loading_a_policy_leaves_global_random_state_alone():
+    before = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+    one_seat("piquet", opponent=str(POLICY)).reset(seed=0)
+    after = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+    assert before == after
+
+
+class Planted:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def resaved(path, version=1, kind="policy", weights=None, **changes):
+    tensors, about = load_tensors(POLICY, "policy", 1)
+    about = {key: value for key, value in about.items() if key not in ("format", "version")}
+    save_tensors(path, kind, version, (weights or dict)(tensors), about | changes)
+
+
+def flipped(data):
+    return data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
+
+
+DAMAGE = {
+    "damaged, or is not": lambda path: path.write_bytes(POLICY.read_bytes()[:-100]),
+    "is not a saved policy": lambda path: path.write_bytes(
+        pickle.dumps(Planted(path.parent / "x"))
+    ),
+    "checksum does not match": lambda path: path.write_bytes(flipped(POLICY.read_bytes())),
+    "not a quatorze policy": lambda path: safetensors.torch.save_file({"a": torch.ones(1)}, path),
+    "'checkpoint' file, not a policy": lambda path: resaved(path, kind="checkpoint"),
+    "reads up to 1": lambda path: resaved(path, version=2),
+    "encoding v7": lambda path: resaved(path, encoding=7),
+    "unknown game": lambda path: resaved(path, game="whist"),
+    "size mismatch": lambda path: resaved(path, network={"kind": "cards", "width": 3, "depth": 2}),
+    "not finite": lambda path: resaved(path, weights=lambda t: {k: v / 0 for k, v in t.items()}),
+}
+
+
+@pytest.mark.parametrize("reason", DAMAGE)
+def test_a_wrong_or_damaged_policy_is_refused_with_the_reason_and_runs_no_code(reason, tmp_path):
+    DAMAGE[reason](path := tmp_path / "policy.safetensors")
+    with pytest.raises(InputError, match=reason):
+        quatorze.make_agent(path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_policy_refuses_another_game_and_other_essential_rules(tmp_path):
+    with pytest.raises(InputError, match="plays piquet, not le14"):
+        quatorze.match("le14", [POLICY, "greedy"], 1)
+    with pytest.raises(InputError, match="any_rules=true"):
+        quatorze.match("piquet", [POLICY, "greedy"], 1, variant="rubicon")
+    assert quatorze.match("piquet", [f"{POLICY}:any_rules=true", "greedy"], 1, variant="rubicon")
+    with pytest.raises(InputError, match="not a training run"):
+        quatorze.make_agent(tmp_path)
+
+
+def test_an_sb3_model_plays_as_it_predicts_and_only_when_named_as_one(tmp_path):
+    env = one_seat("piquet")
+    model = MaskablePPO("MlpPolicy", env, n_steps=64, seed=0).learn(64)
+    model.save(path := tmp_path / "mine.zip")
+    agent, (observation, _), over = quatorze.make_agent(f"sb3:{path}"), env.reset(seed=0), False
+    while not over:
+        masks = env.action_masks()
+        action = model.predict(observation, action_masks=masks, deterministic=True)[0]
+        assert agent.act(observation[None], masks[None]) == [action]
+        observation, _, over, _, _ = env.step(action)
+    with pytest.raises(InputError, match="runs code as it loads"):
+        quatorze.make_agent(path)
+    with pytest.raises(InputError, match="le14 needs"):
+        quatorze.match("le14", [f"sb3:{path}", "greedy"], 1)

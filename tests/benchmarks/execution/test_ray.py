@@ -1,0 +1,132 @@
+"""Tournaments and training on a real Ray cluster, which these tests start on loopback."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import quatorze
+from quatorze.envs.jit import cache
+from quatorze.training.seeds import train_side_by_side
+from tests import bots
+from tests.bots import command, kill_a_worker, timeless, tiny_trainer
+
+pytestmark = pytest.mark.ray
+
+HEAD = """
+import sys, ray
+found = ray.init("local", num_cpus=2, include_dashboard=False, _temp_dir=sys.argv[1],
+                 object_store_memory=2**28, log_to_driver=False)
+print(found.address_info["gcs_address"], flush=True)
+sys.stdin.read()
+ray.shutdown()
+"""
+BOT = """
+from far_package.choices import Dice
+class Bot(Dice):
+    def __init__(self):
+        super().__init__()
+        self.skip = int(open("skip.txt").read())
+    def choose(self, view):
+        import far_lazy
+        return far_lazy.nth(view, self.skip) if len(view.hand) % 2 else super().choose(view)
+"""
+
+
+@pytest.fixture(scope="module")
+def address():
+    """The cluster works in a folder of its own, so it sees none of a test's relative paths."""
+    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
+        # Without this file, Ray asks cloud metadata services where it is, statistics or no.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        patch.setenv("QUATORZE_CACHE_DIR", str(cache.root().parent))
+        patch.setenv("HOME", home)
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
+        patch.setenv("RAY_worker_niceness", "0")  # or they starve on a busy machine
+        patch.delenv("RAY_ADDRESS", raising=False)
+        from ray._private import ray_constants
+
+        assert not ray_constants.ENABLE_RAY_CLUSTER
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(
+            [sys.executable, "-c", HEAD, home], cwd=home, text=True, **pipes
+        ) as head:
+            found = head.stdout.readline().strip()
+            assert found.startswith("127.0.0.1:")
+            yield found
+
+
+def test_the_same_results_with_users_files_though_a_worker_is_killed(
+    address, tmp_path, monkeypatch
+):
+    (own := tmp_path / "own" / "far_package").mkdir(parents=True)
+    monkeypatch.chdir(own.parent)
+    shutil.copy(bots.__file__, own / "choices.py")
+    shutil.copy(bots.__file__, "logged.py")
+    Path("bot.py").write_text(BOT)
+    Path("skip.txt").write_text("1")
+    Path("far_lazy.py").write_text("def nth(view, n): return (view.legal_moves() * 2)[n]")
+    tiny_trainer()(Path("run"), 0)
+    log, killed = tmp_path / "log", []
+    agents = {
+        "A": f"logged.py:Logged:log={log}",
+        "bot": "bot.py:Bot",
+        "crashes": "logged.py:Faulty:how=exits",
+        "net": "run:deterministic=false",
+        "heuristic": "heuristic",
+    }
+    with pytest.warns(UserWarning, match="FORFEITED"):
+        local = quatorze.tournament("piquet", agents, 20, workers=1)
+    kill = kill_a_worker(log, killed)
+
+    def progress(done, total):
+        for path in [] if killed else list(Path().iterdir()):  # no node can read them from now on
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        kill(done, total)
+
+    with pytest.warns(UserWarning, match="FORFEITED"):
+        far = quatorze.tournament("piquet", agents, 20, ray=address, progress=progress)
+    assert timeless(far) == timeless(local)
+    assert len(set(log.read_text().split()) - {str(os.getpid())}) >= 3  # one took its place
+
+
+def test_from_the_command_line(address):
+    done = command("match", "le14", "greedy", "random", "--deals", 2500, "--ray", address, "--json")
+    assert timeless(json.loads(done.stdout)) == timeless(
+        quatorze.match("le14", ["greedy", "random"], 2500)
+    )
+
+
+def test_seeds_train_on_the_cluster_come_back_and_resume(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(bots.__file__, "rivals.py")
+    rival = "rivals.py:BatchDice"
+    needs = [quatorze.make_agent(rival)]
+    runs = train_side_by_side(
+        tiny_trainer(opponent=rival), Path("far"), [1, 2], ray=address, needs=needs
+    )
+    (near,) = train_side_by_side(tiny_trainer(opponent=rival), Path("near"), [2])
+    assert (runs[1] / "latest.safetensors").read_bytes() == (
+        near / "latest.safetensors"
+    ).read_bytes()
+    with pytest.raises(quatorze.InputError, match="already holds a run"):
+        train_side_by_side(tiny_trainer(), Path("far"), [1], ray=address)
+    train_side_by_side(
+        tiny_trainer(resume=True, steps=2048), Path("far"), [1], ray=address, needs=needs
+    )
+    assert {"000000000512", "000000002048"} <= {path.stem for path in runs[0].glob("snapshots/*")}
+
+
+def test_a_dead_or_misspelt_address_is_refused_at_once():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        for wrong in (f"127.0.0.1:{unheard.getsockname()[1]}", "local", ""):
+            with pytest.raises(quatorze.InputError, match="cannot reach a Ray cluster"):
+                quatorze.match("piquet", ["greedy", "random"], ray=wrong)

@@ -1,0 +1,55 @@
+"""The report, in a real browser."""
+
+import shutil
+
+import pytest
+
+import quatorze
+from quatorze.comparing import open_results
+from quatorze.envs.render.replay import tables_of
+from tests.benchmarks.report.test_viewer import browser, wait_for  # noqa: F401
+from tests.bots import Faulty
+
+ODD, NASTY = "<b>=1+1", '"><img src=x onerror="document.title=1"></script>'
+
+
+def texts(page, selector):
+    return [element.text for element in page.find_elements("css selector", selector)]
+
+
+@pytest.mark.browser
+def test_the_page_stands_alone_and_shows_the_results(browser, tmp_path):  # noqa: F811
+    agents = {ODD: "heuristic", "greedy": "greedy", NASTY: Faulty("raises")}
+    with pytest.warns(UserWarning, match="FORFEITED"):
+        result = quatorze.tournament("piquet", agents, 30, out=tmp_path / "out")
+    shutil.copy(tmp_path / "out/report.html", alone := tmp_path / "alone.html")
+    browser.get(alone.as_uri())
+
+    assert browser.title == "Piquet tournament"
+    assert texts(browser, "#standings tbody th") == [ODD, "greedy", NASTY]
+    low, high = result.standings[0].interval
+    assert f"[{low:.3f}, {high:.3f}]" in texts(browser, "#standings tbody tr")[0]
+    assert not texts(browser, "th b, td b, li b, img:not(.chart)")
+    assert f"{NASTY}: it raised KeyError" in texts(browser, "#forfeits")[0]
+    assert texts(browser, "#command") == [result.command]
+
+    cells = browser.find_elements("css selector", "#cross-table td:not(.unplayed)")
+    assert [cell.text.split()[0] for cell in cells] == [f"{p.score:.3f}" for p in result.pairings]
+    for cell, pairing in zip(cells, result.pairings, strict=True):
+        red, _, blue, *_ = cell.value_of_css_property("background-color").split("(")[1].split(",")
+        assert (int(blue) > int(red)) == (pairing.score > 0.5)
+    assert browser.execute_script("return document.querySelector('.chart').naturalWidth") > 500
+
+    caption = texts(browser, ".qz-games option")[0]
+    assert ODD in caption
+    record = open_results(tmp_path / "out").record(caption.rpartition("(")[2].rstrip(")"))
+    tables = list(tables_of(quatorze.from_record(record), None))
+    wait_for(browser, tables[0])
+    for button, table in ("next", tables[1]), ("last", tables[-1]):
+        browser.find_element("name", button).click()
+        wait_for(browser, table)
+
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert browser.get_log("browser") == []
+    browser.set_window_size(500, 800)
+    assert browser.execute_script("return document.body.scrollWidth <= window.innerWidth")

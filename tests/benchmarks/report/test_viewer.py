@@ -1,0 +1,129 @@
+"""The page that steps through games."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+import quatorze
+from quatorze.benchmarks.viewer import games_page, games_section
+from quatorze.envs.render.replay import tables_of
+from tests.playing import RECORDS
+
+NASTY = '</option></select></script><script>document.title="broken"</script> {{ 1 + 1 }} é'
+READ = """
+    const root = document.querySelectorAll(".qz-games")[arguments[0]];
+    const all = (selector) => [...root.querySelectorAll(selector)];
+    return [
+        all(".qz-cards svg").map((card) => card.getAttribute("aria-label")),
+        all(".qz-sheet td").map((cell) => +cell.textContent),
+        all(".qz-news div").map((line) => line.textContent),
+    ];
+"""
+
+
+def games():
+    unfinished = quatorze.new_game("le14", 0, num_players=4)
+    played = [quatorze.from_record(RECORDS[name]) for name in ("piquet-1", "le14-3")]
+    return list(zip((NASTY, "three players", "just dealt"), (*played, unfinished), strict=True))
+
+
+def test_the_fragment_is_small_reproducible_and_asks_for_nothing():
+    section = games_section(games())
+    assert section == games_section(games()) and len(section) < 60_000
+    assert section.count("<script") == 1 and "{{ 1 + 1 }}" in section
+    assert not re.search(r"https?:|\bsrc=|\bhref=|url\(|@import", section)
+    assert games_section([]) == ""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from selenium import webdriver
+
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    assert chromium and driver, "these tests need chromium and chromedriver on the PATH"
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    off = "gpu", "quic", "background-networking", "component-update", "sync"
+    for flag in ("headless", "no-first-run", *(f"disable-{part}" for part in off)):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+def wait_for(browser, table, section=0):
+    from selenium.webdriver.support.ui import WebDriverWait
+
+    cards = [c for row in table.rows for group in row.groups for c in group.cards[-group.most :]]
+    expected = [
+        [card.replace("?", "face down") for card in cards],
+        [cell for _, cells in table.sheet.lines for cell in cells],
+        list(table.news),
+    ]
+    WebDriverWait(browser, 20, 0.05).until(
+        lambda _: browser.execute_script(READ, section) == expected
+    )
+
+
+def visit(browser, page, folder):
+    (folder / "page.html").write_text(page, "utf-8")
+    browser.get((folder / "page.html").as_uri())
+
+
+@pytest.mark.browser
+def test_buttons_keys_and_the_list_of_games(browser, tmp_path):
+    from selenium.webdriver import ActionChains, Keys
+    from selenium.webdriver.support.ui import Select
+
+    visit(browser, games_page(NASTY, games()), tmp_path)
+    tables = list(tables_of(games()[0][1]))
+    wait_for(browser, tables[0])
+    choice = Select(browser.find_element("tag name", "select"))
+    assert browser.title == choice.options[0].text == NASTY
+    ActionChains(browser).send_keys(Keys.LEFT, Keys.RIGHT, Keys.RIGHT).perform()
+    wait_for(browser, tables[2])
+    for name, at in (("back", 1), ("last", -1), ("next", -1), ("first", 0), ("next", 1)):
+        browser.find_element("name", name).click()
+        wait_for(browser, tables[at])
+    for key, at in ((Keys.END, -1), (Keys.LEFT, -2), (Keys.HOME, 0)):
+        ActionChains(browser).send_keys(key).perform()
+        wait_for(browser, tables[at])
+    browser.find_element("tag name", "input").send_keys(Keys.RIGHT, Keys.UP)
+    wait_for(browser, tables[2])
+    for number in (2, 1):
+        choice.select_by_index(number)
+        tables = list(tables_of(games()[number][1]))
+        wait_for(browser, tables[0])
+    play = browser.find_element("name", "play")
+    play.click()
+    wait_for(browser, tables[2])
+    assert play.text == "Pause"
+    assert browser.get_log("browser") == []
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [400, 1200])
+def test_two_sections_keep_apart_and_fit(browser, width, tmp_path):
+    browser.set_window_size(width, 900)
+    shown = [(games()[0], 1), (games()[1], None)]
+    sections = "".join(games_section([game], seat) for game, seat in shown)
+    visit(browser, f"<!doctype html><meta charset=utf-8>{sections}", tmp_path)
+    first, second = (list(tables_of(game, seat)) for (_, game), seat in shown)
+    wait_for(browser, second[0], 1)
+    browser.find_elements("name", "last")[1].click()
+    wait_for(browser, second[-1], 1)
+    wait_for(browser, first[0], 0)
+    assert browser.execute_script("""
+        const page = document.documentElement;
+        return page.scrollWidth <= page.clientWidth && [...document.querySelectorAll("svg")].every(
+            (card) => {
+                const a = card.getBoundingClientRect();
+                const b = card.closest(".qz-row").getBoundingClientRect();
+                return a.width >= 30 && a.left >= b.left && a.right <= b.right;
+            });
+    """)

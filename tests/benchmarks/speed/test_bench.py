@@ -1,0 +1,114 @@
+"""The speed benchmark measures and reports truly. No test here holds a figure to its target."""
+
+import json
+import sys
+from itertools import count
+
+import pytest
+from typer.testing import CliRunner
+
+from quatorze import InputError
+from quatorze.benchmarks.speed import ours, peers, report
+from quatorze.benchmarks.speed.parts import Line, Part, parts
+from quatorze.benchmarks.speed.run import Spread, measure
+from quatorze.benchmarks.speed.timing import Meter, rate
+from quatorze.cli import app
+from quatorze.cli.bench import PARTS
+
+BRIEFLY = ["--rounds", "2", "--seconds", "0.01"]
+
+
+def bench(*arguments):
+    return CliRunner().invoke(app, ["bench", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_sides_alternate_and_ratios_are_taken_round_by_round():
+    order = []
+
+    def meter(name, *values):
+        readings = iter(values)
+        return Meter(name, lambda: lambda seconds: order.append(name) or {"u": next(readings)})
+
+    a, b = meter("a", 10, 40, 90), meter("b", 1, 2, 30)
+    lines = [Line("x", "u", a, b, 10), Line("x", "u", a, b, 11), Line("x", "u", a, at_most=39)]
+    results = measure({"part": Part("Title", lambda: lines)}, 3, 1, lambda *_: None)
+    assert "".join(order) == "abbaab"
+    assert (results.rows[0].ours, results.rows[0].ratio) == (Spread(40, 10, 90), Spread(10, 3, 20))
+    assert [row.met for row in results.rows] == [True, False, False]
+    assert report.markdown(results).count("MISSED") == 2
+
+
+def test_a_rate_is_the_work_counted_over_the_time_taken():
+    meter = rate("x", lambda: lambda: (300, 2), clock=count(step=0.5).__next__)
+    assert meter.prepare()(2) == {"steps/s": 600, "games/s": 4}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ours.pettingzoo_loop("quatorze/piquet-v0", {}),
+        lambda: ours.batch("piquet", {}, 16),
+        lambda: ours.whole_games("piquet", {}),
+    ],
+)
+def test_a_deal_of_piquet_counts_as_its_decisions(make):
+    chunk = make()
+    decisions, games = map(sum, zip(*(chunk() for _ in range(30)), strict=True))
+    assert 34 < decisions / games < 39  # 24 cards, and two exchanges of about five and "done"
+
+
+def test_without_the_peers_it_says_so_and_times_ours(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pyspiel", None)
+    page = tmp_path / "page.md"
+    page.write_text(f"before\n{report.START}\nstale\n{report.END}\nafter\n")
+    done = bench(
+        "Kernel", *BRIEFLY, "--json", "--page", page, "--plot", tmp_path / "a" / "plot.png"
+    )
+    assert "pyspiel is not installed" in done.stderr and "[bench]" in done.stderr
+    rows = json.loads(done.stdout)["rows"]
+    assert len(rows) == 3
+    assert all(row["ours"]["median"] > 0 and row["ratio"] is row["met"] is None for row in rows)
+    text = page.read_text()
+    assert text.startswith("before\n") and text.endswith("after\n")
+    assert "stale" not in text and text.count("not measured") == 3
+    assert (tmp_path / "a" / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bacth"], "Did you mean 'batch'"),
+        (["--rounds", "0"], "rounds must be"),
+        (["--seconds", "nan"], "seconds must be"),
+        (["--plot", "speed.svg"], "must end in .png"),
+        (["--page", __file__], "must mark the place"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_timed(arguments, message):
+    with pytest.raises(InputError, match=message):
+        bench(*arguments)
+
+
+def test_the_help_names_every_part():
+    assert PARTS.split(", ") == list(parts(print, print))
+
+
+@pytest.mark.peers
+def test_every_part_runs_beside_its_peers():
+    results = json.loads(bench("--rounds", "1", "--seconds", "0.01", "--json").stdout)
+    assert results["missing"] == [] and list(results["titles"]) == list(parts(print, print))
+    assert all(row["ours"] and bool(row["ratio"]) == bool(row["beside"]) for row in results["rows"])
+
+
+@pytest.mark.peers
+def test_the_peers_chance_is_not_counted_and_is_even():
+    import pyspiel
+
+    decisions, games = peers.open_spiel_loop("skat")()
+    assert decisions / games <= 35  # three bids, two discards and 30 cards; the deal would add 32
+    for name in ("skat", "gin_rummy"):
+        state = pyspiel.load_game(name).new_initial_state()
+        while state.is_chance_node():
+            outcomes, chances = zip(*state.chance_outcomes(), strict=True)
+            assert list(outcomes) == state.legal_actions() and len(set(chances)) == 1
+            state.apply_action(outcomes[0])

@@ -1,0 +1,269 @@
+"""Training: what a run leaves, that it learns, and its options."""
+
+import csv
+import json
+import random
+import tomllib
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from sb3_contrib import MaskablePPO
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import quatorze
+from quatorze import InputError
+from quatorze.agents.loading import load_agent
+from quatorze.agents.neural.networks import Architecture
+from quatorze.training.run.config import Config
+from quatorze.training.self_play.env import SelfPlayVecEnv, share_lanes
+from quatorze.training.self_play.imitation import Imitation
+from quatorze.training.self_play.policy import CardsPolicy
+from quatorze.training.self_play.pool import Pool
+from tests.playing import every_game, picks
+from tests.training_runs import TINY, tiny_run
+
+pytestmark = pytest.mark.slow
+
+
+@every_game
+def test_a_run_is_a_folder_that_repeats_from_its_configuration(game, tmp_path):
+    before = random.getstate(), torch.get_rng_state(), np.random.get_state()[1].tolist()
+    reports = []
+    run = tiny_run(game, tmp_path / "première série", seed=3, progress=reports.append)
+    assert before[0] == random.getstate() and before[1].equal(torch.get_rng_state())
+    assert before[2] == np.random.get_state()[1].tolist()
+    assert reports[-1].done == reports[-1].total == run.steps == 1024
+
+    stored = tomllib.loads((run.path / "config.toml").read_text())
+    assert stored == run.config.to_dict() and stored["mix"].keys() == {"self", "pool"}
+    assert json.loads((run.path / "versions.json").read_text())["torch"].startswith("2.")
+    rows = list(csv.DictReader((run.path / "evaluations.csv").open()))
+    assert [row["steps"] for row in rows] == ["0", "512", "1024"]
+    assert all(float(row["low"]) <= float(row["score"]) <= float(row["high"]) for row in rows)
+    assert Image.open(run.path / "curve.png").size[0] > 500
+    logged = set(EventAccumulator(str(run.path / "tensorboard")).Reload().Tags()["scalars"])
+    assert {"train/approx_kl", "train/clip_fraction", "evaluation/greedy"} <= logged
+    assert quatorze.make_agent(run).about == quatorze.make_agent(run.best).about
+
+    again = quatorze.train(config=run.path / "config.toml", out=tmp_path / "again")
+    other = tiny_run(game, tmp_path / "other", seed=4)
+    assert again.latest.read_bytes() == run.latest.read_bytes()
+    assert not weights_of(other).equal(weights_of(run))
+
+
+def handle(name, game):
+    spec = quatorze.definition(game)
+    return load_agent(name, spec, spec.rules.parse({}))
+
+
+def weights_of(run):
+    return torch.nn.utils.parameters_to_vector(quatorze.make_agent(run.latest).actor.parameters())
+
+
+@pytest.mark.parametrize(
+    ("game", "steps", "floor"), [("piquet", 120_000, 0.7), ("le14", 60_000, 0.8)]
+)
+def test_self_play_learns(game, steps, floor, tmp_path):
+    small = {"lanes": 256, "minibatch": 256, "width": 32, "evaluations": 1, "evaluation_deals": 5}
+    run = quatorze.train(game, tmp_path, steps=steps, **small)
+    assert quatorze.match(game, [run.latest, "random"], 300).interval[0] > floor
+
+
+def test_a_warm_start_learns_its_teacher_and_is_recorded(tmp_path):
+    settings = {"warm_start": "heuristic", "warm_start_steps": 40_000, "lanes": 256, "width": 32}
+    run = tiny_run("piquet", tmp_path, **settings, evaluation_deals=300)
+    assert run.evaluations[0].steps == 0 and run.evaluations[0].score > 0.4
+    assert quatorze.make_agent(run).about["training"]["warm_start"] == "heuristic"
+
+
+def test_a_warm_start_teaches_the_critic_who_is_ahead():
+    config = Config.of({"game": "le14", "lanes": 128, "shaping": 0, "opponent": "shed"})
+    teacher, definition = handle("shed", "le14"), quatorze.definition("le14")
+    arena = SelfPlayVecEnv(config, {"shed": [teacher]})
+    kind = {"definition": definition, "architecture": Architecture("cards", 32, 1)}
+    policy = MaskablePPO(CardsPolicy, arena, n_steps=8, policy_kwargs=kind, seed=0).policy
+    lessons = Imitation(config, teacher, seed=0)
+    for _ in range(40):
+        lessons.teach(policy, 0.003)
+    seen = lessons._observations
+    packets = definition.observation.read(seen[:, : definition.observation.size])["packets_left"]
+    values = policy.predict_values(torch.tensor(seen))[:, 0].detach().numpy()
+    assert np.corrcoef(values, packets[:, 1].astype(int) - packets[:, 0])[0, 1] > 0.6
+
+
+class Counting:
+    def __init__(self):
+        self.batches = []
+
+    def act(self, observations, masks):
+        self.batches.append(len(masks))
+        return masks.argmax(axis=1)
+
+
+class Talking:
+    moves = 0
+
+    def choose(self, view):
+        Talking.moves += 1
+        return view.legal_moves()[0]
+
+
+def test_any_agents_are_met_in_the_stated_mix(tmp_path):
+    counting = Counting()
+    run = tiny_run("piquet", tmp_path, mix={"self": 1, counting: 2, Talking(): 0.2, "sets": 1})
+    assert max(counting.batches) > 5 and Talking.moves > 20
+    assert run.config.mix.keys() == {"self", "<Counting>", "<Talking>", "sets"}
+    assert share_lanes(100, [0.5, 0.25, 0.25]) in ([49, 26, 25], [50, 25, 25])
+    assert share_lanes(3, [1000, 1, 1]) == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("game", "settings"),
+    [
+        ("piquet", {"variant": "rubicon", "declarations": "manual", "reward": "margin"}),
+        ("piquet", {"network": "mlp", "critic_sees_state": False, "skip_forced": False}),
+        ("le14", {"num_players": 3, "opponent": "heuristic", "warm_start": "shed"}),
+        ("le14", {"num_players": 4, "network": "mlp", "mix": {"pool": 1}, "device": "auto"}),
+    ],
+    ids=str,
+)
+def test_options_train_a_policy_for_those_rules(game, settings, tmp_path):
+    run = tiny_run(game, tmp_path, warm_start_steps=256, **settings)
+    first = quatorze.make_agent(run.path / "snapshots" / f"{0:012}.safetensors").actor
+    assert not weights_of(run).equal(torch.nn.utils.parameters_to_vector(first.parameters()))
+    assert quatorze.match(game, [run, "greedy"], 2, rules=run.config.rules).games >= 4
+
+
+def test_the_pool_favours_the_snapshots_that_the_learner_does_worst_against():
+    pool = Pool(0.5)
+    for step, score in ((0, 0.95), (1, 0.6), (2, 0.4)):
+        pool.add(step)
+        pool.report(step, score, 10_000)
+    rng = np.random.default_rng(0)
+    met = Counter(pool.draw(rng) for _ in range(2000))
+    assert 0 < met[0] < met[1] / 5 and 2 * met[1] < met[2]
+
+
+@every_game
+def test_shaping_adds_nothing_to_a_whole_game(game):
+    def returns(shaping):
+        config = Config.of({"game": game, "lanes": 16, "gamma": 1.0, "shaping": shaping})
+        arena, rng = (
+            SelfPlayVecEnv(config, {"self": [handle("greedy", game)]}),
+            random.Random(0),
+        )
+        arena.seed(0)
+        arena.reset()
+        totals, playing, paid = np.zeros(16) + shaping * arena._before, np.ones(16, bool), 0
+        while playing.any():
+            _, rewards, dones, _ = arena.step(picks(arena.action_masks(), rng))
+            totals += rewards * playing
+            paid += np.count_nonzero(rewards * ~dones)
+            playing &= ~dones
+        return totals, paid
+
+    (plain, unshaped), (shaped, paid) = returns(0.0), returns(2.0)
+    assert shaped == pytest.approx(plain, abs=1e-4) and paid > unshaped == 0
+
+
+@every_game
+def test_the_critic_sees_the_hidden_cards_and_the_actor_does_not(game, tmp_path):
+    arena = SelfPlayVecEnv(
+        Config.of({"game": game, "lanes": 8}), {"self": [handle("greedy", game)]}
+    )
+    kind = {"definition": quatorze.definition(game), "architecture": Architecture("cards", 16, 1)}
+    policy = MaskablePPO(CardsPolicy, arena, n_steps=8, policy_kwargs=kind, seed=0).policy
+    seen = torch.tensor(arena.reset())
+    other, size = seen.clone(), kind["definition"].observation.size
+    other[:, size:] = seen[:, size:].roll(1, 0)
+    (odds, values), (other_odds, other_values) = (
+        policy.judge(each, arena.action_masks()) for each in (seen, other)
+    )
+    assert odds.equal(other_odds) and not values.equal(other_values)
+
+
+def test_the_piquet_network_treats_the_suits_alike():
+    definition, order = quatorze.definition("piquet"), [2, 0, 3, 1]
+    actor, batch = (
+        Architecture("cards", 16, 2).actor(definition),
+        quatorze.make_batch("piquet", 64, 0),
+    )
+    step = batch.reset()
+    for _ in range(20):
+        step = batch.step(batch.random_actions())
+    turned, masks = step.observations.copy(), torch.ones(64, 83, dtype=torch.bool)
+    for name, field in definition.observation.read(turned).items():
+        if field.shape[1:] == (4, 9) or name.endswith("voids"):
+            field[:] = field[:, order]
+    plain, other = (
+        actor(torch.tensor(each), masks)[0][:, :72].view(64, 2, 4, 9)
+        for each in (step.observations, turned)
+    )
+    assert torch.allclose(plain[:, :, order], other, atol=1e-6)
+    assert not torch.allclose(plain, other, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"entrophy": 0.1}, "Did you mean 'entropy'"),
+        ({"steps": 0}, "steps must be from 1"),
+        ({"opponent": "gredy"}, "Did you mean 'greedy'"),
+        ({"opponent": "shed"}, "plays le14, not piquet"),
+        ({"evaluate_against": ["nobody"]}, "unknown agent"),
+        ({"warm_start": Talking()}, "a built-in or an agent with act"),
+        ({"mix": {"self": 0}}, "at least one opponent"),
+        ({"device": "abacus"}, "cannot use the device"),
+        ({"lanes": 2**16, "rollout": 2**12}, "at most 4,194,304"),
+        ({"rules": {"varient": "rubicon"}}, "Did you mean 'variant'"),
+        ({"config": {"game": "le14"}}, "is for le14, not piquet"),
+        ({"config": {"version": 2}}, "reads up to 1"),
+        ({"config": "missing.toml"}, "cannot read missing.toml"),
+        ({"resume": True, "overwrite": True}, "not both"),
+    ],
+)
+def test_bad_settings_are_refused_and_leave_no_run(settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        tiny_run("piquet", tmp_path, **settings)
+    assert tiny_run("piquet", tmp_path, steps=1).steps == 256
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_a_configuration_reads_however_it_was_saved(encoding, tmp_path):
+    text = '\n# réglages\n GAME="Le 14"\n\nLearning-Rate   = 0.01\nnetwork = "MLP"\n'
+    text += 'clip\u00a0= "0.2"\nwarm_start_steps = 1e6\n'
+    text += "[Rules]\nNum_Players=3\n"
+    (path := tmp_path / "mes réglages.toml").write_text(text, encoding, newline="\r\n")
+    run = quatorze.train(out=tmp_path / "run", config=path, **TINY | {"steps": 1})
+    clean = {"game": "le14", "learning_rate": 0.01, "network": "mlp", "rules": {"num_players": 3}}
+    assert run.config == Config.of(clean, TINY, {"steps": 1})
+
+
+def test_seeds_train_side_by_side_as_they_would_alone(tmp_path):
+    runs = quatorze.train_seeds("piquet", tmp_path / "method", [1, 2], workers=2, **TINY)
+    alone = tiny_run("piquet", tmp_path / "alone", seed=2)
+    assert (runs[1] / "latest.safetensors").read_bytes() == alone.latest.read_bytes()
+    assert quatorze.match("piquet", [tmp_path / "method", "greedy"], 4).games == 16
+
+
+class Spendthrift:
+    """It throws away its highest card, and always plays its lowest."""
+
+    def act(self, observations, masks):
+        plays, picks_, done = masks[:, :36], masks[:, 36:72], masks[:, 72]
+        height = np.arange(36) % 9 + 1
+        best = np.where(plays.any(1), (plays * (10 - height)).argmax(1), masks.argmax(1))
+        return np.where(done, 72, np.where(picks_.any(1), 36 + (picks_ * height).argmax(1), best))
+
+
+def test_exploit_finds_more_in_a_flawed_agent_than_in_a_sound_one():
+    small = {"steps": 60_000, "lanes": 256, "minibatch": 256, "width": 32, "evaluations": 1}
+    flawed, sound = (
+        quatorze.exploit("piquet", agent, 500, **small) for agent in (Spendthrift(), "heuristic")
+    )
+    assert flawed.interval[0] > 0.8 and sound.interval[1] < 0.5
+    assert flawed.exploitability_lower_bound == pytest.approx(flawed.score - 0.5)
+    assert "lower bound" in flawed.meaning
