@@ -17,13 +17,17 @@ from quatorze.envs.runtime.policy import CompiledPolicy
 
 
 class Agent(Protocol):
+    """An agent that plays one game at a time, in the game's own words."""
+
     def choose(self, view: View) -> str:
-        """One whole move, as text."""
+        """Given what its seat knows, return one whole move as text."""
 
 
 class BatchAgent(Protocol):
+    """An agent that plays many games at once, on arrays."""
+
     def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any:
-        """A legal action for each row."""
+        """Given a row of each array for each game, return a legal action for each row."""
 
 
 class BaseAgent:

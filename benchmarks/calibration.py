@@ -16,7 +16,7 @@ from quatorze.benchmarks.match.schedule import all_line_ups, tables
 from quatorze.benchmarks.stats.intervals import Interval, Mean
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
 from quatorze.benchmarks.stats.ratings import Ratings, Wins, score_at
-from quatorze.benchmarks.stats.sprt import Sprt, Trial
+from quatorze.benchmarks.stats.sprt import Sprt, SprtRun
 from quatorze.envs.core.registry import definition
 from quatorze.envs.jit.arrays import Floats
 
@@ -25,8 +25,8 @@ _NARROW = 1e-9
 
 
 def _schedule(game: str, seats: int) -> DealSchedule:
-    kind = definition(game)
-    return DealSchedule(kind, kind.rules.parse(kind.rules.for_seats(seats)), 0)
+    spec = definition(game)
+    return DealSchedule(spec, spec.rules.parse(spec.rules.for_seats(seats)), 0)
 
 
 def _pool(schedule: DealSchedule, agents: Sequence[str]) -> GameResults:
@@ -42,7 +42,7 @@ def _drawn(pool: GameResults, deals: Any) -> GameResults:
     )
 
 
-def _made_up(schedule: DealSchedule, won: Any) -> GameResults:
+def _synthetic(schedule: DealSchedule, won: Any) -> GameResults:
     """Two-player games, from whether place 0 won each."""
     figures = np.zeros((won.size, 2, len(schedule.spec.figures.names)), np.int32)
     return GameResults(
@@ -50,30 +50,30 @@ def _made_up(schedule: DealSchedule, won: Any) -> GameResults:
     )
 
 
-def _holds(interval: Interval | None, truth: float) -> bool:
+def _covers(interval: Interval | None, truth: float) -> bool:
     return interval is not None and interval[0] - _NARROW <= truth <= interval[1] + _NARROW
 
 
 def match_coverage(game: str, agents: Sequence[str], deals: int, trials: int) -> list[float]:
     """How often the first agent's intervals hold its true score, and its true margin."""
-    schedule, random = _schedule(game, len(agents)), np.random.default_rng(0)
+    schedule, rng = _schedule(game, len(agents)), np.random.default_rng(0)
     pool, line_up = _pool(schedule, agents), LineUp(tuple(agents), tuple(range(len(agents))))
     score, margin, held = pool.shares[:, 0].mean(), pool.margins[:, 0].mean(), []
     for _ in range(trials):
         stats = MatchStats(schedule, [line_up])
-        stats.add(0, _drawn(pool, random.integers(POOL, size=deals)))
+        stats.add(0, _drawn(pool, rng.integers(POOL, size=deals)))
         scores, margins = stats.scores.mean(0, deals), stats.margins.mean(0, deals)
-        held.append([_holds(scores.score_interval(), score), _holds(margins.interval(), margin)])
+        held.append([_covers(scores.score_interval(), score), _covers(margins.interval(), margin)])
     return np.mean(held, axis=0).tolist()
 
 
 def lopsided_coverage(score: float, deals: int, trials: int) -> float:
     """The hardest case: the rare loss is of both games of a deal."""
-    schedule, random, held = _schedule("piquet", 2), np.random.default_rng(0), 0
+    schedule, rng, held = _schedule("piquet", 2), np.random.default_rng(0), 0
     for _ in range(trials):
         stats = MatchStats(schedule, [LineUp(("a", "b"), (0, 1))])
-        stats.add(0, _made_up(schedule, (random.random(deals) < score).repeat(2)))
-        held += _holds(stats.scores.mean(0, deals).score_interval(), score)
+        stats.add(0, _synthetic(schedule, (rng.random(deals) < score).repeat(2)))
+        held += _covers(stats.scores.mean(0, deals).score_interval(), score)
     return held / trials
 
 
@@ -81,7 +81,7 @@ def standings_coverage(
     game: str, agents: Sequence[str], seats: int, deals: int, trials: int
 ) -> list[float]:
     """Score and rating, over all agents but the first, which is the anchor."""
-    schedule, random = _schedule(game, seats), np.random.default_rng(0)
+    schedule, rng = _schedule(game, seats), np.random.default_rng(0)
     sides = [(name,) for name in agents]
     line_ups = all_line_ups(sides, tables(len(sides), seats, False, None))
     pools = [_pool(schedule, line_up.agents) for line_up in line_ups]
@@ -93,48 +93,48 @@ def standings_coverage(
                 stats.add(number, played := _drawn(pool, chosen[first : first + BLOCK]))
                 wins.add(number, played.shares)
         scores = [stats.scores.mean(side, len(chosen)) for side in range(len(sides))]
-        return scores, Ratings(wins, 0, int(random.integers(2**32)))
+        return scores, Ratings(wins, 0, int(rng.integers(2**32)))
 
     (true_scores, true_ratings), held = standings(np.arange(POOL)), []
     for _ in range(trials):
-        scores, ratings = standings(random.integers(POOL, size=deals))
+        scores, ratings = standings(rng.integers(POOL, size=deals))
         for side in range(1, len(sides)):
-            score = _holds(scores[side].score_interval(), true_scores[side].value)
-            held.append([score, _holds(ratings.interval(side), true_ratings.values[side])])
+            score = _covers(scores[side].score_interval(), true_scores[side].value)
+            held.append([score, _covers(ratings.interval(side), true_ratings.values[side])])
     return np.mean(held, axis=0).tolist()
 
 
 def seeds_coverage(seeds: int, scatter: float, deals: int, trials: int) -> list[float]:
     """Score and rating, for a method whose seeds' scores scatter so much about 0.6."""
-    schedule, random, held = _schedule("piquet", 2), np.random.default_rng(0), []
+    schedule, rng, held = _schedule("piquet", 2), np.random.default_rng(0), []
     method = tuple(map(str, range(seeds)))
     line_ups = all_line_ups([method, ("b",)], [(0, 1)])
     for _ in range(trials):
         stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, deals)
-        cards = random.random((deals, 2))  # the luck of the deal is the same for every seed
-        for number, score in enumerate(random.normal(0.6, scatter, seeds)):
-            luck = np.where(random.random((deals, 2)) < 0.7, cards, random.random((deals, 2)))
-            stats.add(number, played := _made_up(schedule, luck < score))
+        cards = rng.random((deals, 2))  # the luck of the deal is the same for every seed
+        for number, score in enumerate(rng.normal(0.6, scatter, seeds)):
+            draws = np.where(rng.random((deals, 2)) < 0.7, cards, rng.random((deals, 2)))
+            stats.add(number, played := _synthetic(schedule, draws < score))
             wins.add(number, played.shares)
         rating = Ratings(wins, 1, 0).interval(0)
         as_score = score_at(rating[0], 2), score_at(rating[1], 2)
         held.append(
-            [_holds(stats.scores.mean(0, deals).score_interval(), 0.6), _holds(as_score, 0.6)]
+            [_covers(stats.scores.mean(0, deals).score_interval(), 0.6), _covers(as_score, 0.6)]
         )
     return np.mean(held, axis=0).tolist()
 
 
 def sprt_errors(test: Sprt, split: float, trials: int) -> list[float]:
     """The rates of false H1 and false H0, and the mean deals, when so many deals end one all."""
-    random, wrong, lengths = np.random.default_rng(0), [], []
+    rng, wrong, lengths = np.random.default_rng(0), [], []
     for elo, false in ((test.elo0, "H1"), (test.elo1, "H0")):
         sweep = score_at(elo, 2) - split / 2
-        odds: Floats = np.array([1 - split - sweep, split, sweep])
+        probabilities: Floats = np.array([1 - split - sweep, split, sweep])
         answers = []
         for _ in range(trials):
-            trial, deals = Trial(test, 2), 0
+            trial, deals = SprtRun(test, 2), 0
             while not trial.accepted:
-                deals += trial.add(random.choice([0, 0.5, 1], 500, p=odds))
+                deals += trial.add(rng.choice([0, 0.5, 1], 500, p=probabilities))
             answers.append(trial.accepted == false)
             lengths.append(deals)
         wrong.append(float(np.mean(answers)))

@@ -10,12 +10,12 @@ from quatorze.benchmarks.match.driver import Driver
 from quatorze.benchmarks.match.match_stats import MatchStats
 from quatorze.benchmarks.match.results import MatchResult
 from quatorze.benchmarks.match.schedule import Entry, all_line_ups, fill_table, tables
-from quatorze.benchmarks.match.standings import TournamentResult, conclude
+from quatorze.benchmarks.match.standings import TournamentResult, tournament_result
 from quatorze.benchmarks.match.store import writing
 from quatorze.benchmarks.report import exports
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
 from quatorze.benchmarks.stats.ratings import Ratings, Wins
-from quatorze.benchmarks.stats.sprt import Sprt, Trial
+from quatorze.benchmarks.stats.sprt import Sprt, SprtRun
 from quatorze.envs.io.errors import InputError, unknown
 
 
@@ -26,7 +26,7 @@ def play_match(
     line_ups = _line_ups(driver.entries, [fill_table(len(driver.entries), seats)])
     if sprt and len(line_ups) > 1:
         raise InputError("--sprt compares single agents: more deals do not tell seeds apart")
-    stats, trial = MatchStats(driver.schedule, line_ups), sprt and Trial(sprt, seats)
+    stats, trial = MatchStats(driver.schedule, line_ups), sprt and SprtRun(sprt, seats)
     with _stored(driver, "match", line_ups, out, command) if out else contextlib.nullcontext():
         if trial:
             _until_decided(driver, stats, trial)
@@ -42,7 +42,7 @@ def play_match(
     return result
 
 
-def _until_decided(driver: Driver, stats: MatchStats, trial: Trial) -> None:
+def _until_decided(driver: Driver, stats: MatchStats, trial: SprtRun) -> None:
     parts: list[GameResults] = []
     with contextlib.closing(driver.chunks(stats.line_ups)) as chunks:
         for _, results in chunks:
@@ -70,8 +70,8 @@ def play_tournament(
     labels = [entry.label for entry in entries]
     if anchor is not None and anchor not in labels:
         raise unknown("anchor", anchor, labels)
-    hero = labels.index(driver.entries[0].label) if field else None
-    line_ups = _line_ups(entries, tables(len(entries), schedule.rules.seats, pairs, hero))
+    candidate = labels.index(driver.entries[0].label) if field else None
+    line_ups = _line_ups(entries, tables(len(entries), schedule.rules.seats, pairs, candidate))
     stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, driver.deals)
     with _stored(driver, "tournament", line_ups, out, command) as agents:
         with contextlib.closing(driver.blocks(line_ups)) as blocks:
@@ -79,7 +79,7 @@ def play_tournament(
                 stats.add(number, results)
                 wins.add(number, results.shares)
         fixed = None if anchor is None else labels.index(anchor)
-        result = conclude(
+        result = tournament_result(
             stats,
             Ratings(wins, fixed, schedule.key("bootstrap") % 2**64),
             entries,

@@ -32,7 +32,7 @@ class Sandbox(Guard):
         super().__init__(handle)
         self._timeout = timeout
         self._process: Any = None
-        self._greeting: tuple[Any, ...] | None = None
+        self._last_new_game: tuple[Any, ...] | None = None
 
     def _start(self) -> None:
         # A server that has imported this module forks each process, so a crash costs little time.
@@ -55,11 +55,11 @@ class Sandbox(Guard):
 
     def call(self, method: str, seed: int, *arguments: Any) -> tuple[Any, float]:
         if method == "new_game":
-            self._greeting = method, seed, *arguments
+            self._last_new_game = method, seed, *arguments
         if self._process is None:
             self._start()
-            if method in ("choose", "act") and self._greeting:  # it died in another of its games
-                self.call(*self._greeting)
+            if method in ("choose", "act") and self._last_new_game:  # it died in mid-batch
+                self.call(*self._last_new_game)
         with contextlib.suppress(OSError):  # if it has died, the answer will say how
             self._pipe.send((method, seed, *arguments))
         return self._receive(None if method == "new_chunk" else self._timeout)

@@ -18,7 +18,7 @@ MAX_WORKERS = 256
 _ATTEMPTS = 3
 
 Answer = Callable[[], Any]  # waits for a task's result
-_shared: dict[str, Any] = {}  # in a worker: what it made of the last thing that was shared
+_shared: dict[str, Any] = {}  # in a worker: the object that its tasks share
 
 
 def check_workers(workers: int | None, ray: str | None) -> int | None:

@@ -1,7 +1,7 @@
-"""Duplicate deals: each is played once for every turn of the line-up round the table.
+"""Duplicate deals: each is played once in every rotation of the line-up.
 
-A player's place is its number in the line-up. Game `deal * seats + turn` is that deal with place
-0 playing after `turn` others.
+A player's place is its number in the line-up. Game `deal * seats + rotation` is that deal with
+place 0 playing after `rotation` others.
 """
 
 from collections.abc import Sequence
@@ -93,7 +93,7 @@ class GameResults:
 
 @dataclass(frozen=True)
 class DealSchedule:
-    """A run of deals. Those for evaluation are never those that an environment deals."""
+    """A numbered sequence of deals. No environment is ever dealt the same ones."""
 
     spec: GameSpec
     rules: Rules

@@ -20,11 +20,11 @@ from quatorze.benchmarks.match.schedule import Entry
 from quatorze.benchmarks.match.store import Store
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
 
-# The most deals in a chunk, by how an agent plays; each divides BLOCK. Early ones are smaller.
+# The most deals in a chunk, by how an agent plays; each divides BLOCK. The first are smaller.
 _CHUNKS = {"compiled": BLOCK, "act": 500, "choose": 10, "slow": 1}
 _EARLY_ENDS = (10, 50, 100, 200, 500)
 _AHEAD = 16  # chunks for each worker, so that none idles behind a long one
-_TRIAL, _WORTH_WORKERS, _MOST_BY_DEFAULT = 2.0, 15.0, 16  # seconds, seconds, workers
+_PROBE_SECONDS, _WORTH_WORKERS, _MOST_BY_DEFAULT = 2.0, 15.0, 16  # seconds, seconds, workers
 
 _runners: dict[str, ChunkRunner] = {}
 
@@ -119,7 +119,7 @@ class Driver:
                         (fresh + results.deals, began) if began else (0, time.monotonic())
                     )
                     spent = time.monotonic() - began
-                    if spent > _TRIAL and spent * (total - done) > _WORTH_WORKERS * fresh:
+                    if spent > _PROBE_SECONDS and spent * (total - done) > _WORTH_WORKERS * fresh:
                         count, may_grow = min(cores(), _MOST_BY_DEFAULT), False
 
     def _start_workers(
@@ -154,7 +154,7 @@ class Driver:
                 while first < min(block + BLOCK, deals):
                     stored = self.store.deals_at(agents, first) if self.store else 0
                     end = min([first - first % size + size, *(e for e in _EARLY_ENDS if e > first)])
-                    # A batch's answers depend on all that is in it, so it is are results whole.
+                    # A batch's answers depend on all that is in it, so it is always played whole.
                     if "act" not in modes or "choose" in modes:
                         end = min(end, deals)
                     yield number, Chunk(agents, first, stored or end - first), bool(stored)

@@ -53,7 +53,7 @@ class DuplicateRunner:
             np.zeros((2, seats)),
         )
         runner.seconds = results.timing[0] if first < _TIMED_DEALS or not self._quick else None
-        results.timing[0] -= self._thinking()
+        results.timing[0] -= self._python_seconds()
         errors: dict[int, str] = {}
         logs, envs = [], runner.all[:games]
         for start in range(0, games, at_once):
@@ -68,7 +68,7 @@ class DuplicateRunner:
             if self._keeps:
                 played_in, actions = runner.logged_actions()
                 logs.append((np.bincount(played_in, minlength=len(envs)), actions))
-        results.timing[0] += self._thinking()
+        results.timing[0] += self._python_seconds()
         if runner.seconds is not None:
             results.timing[1] = results.figures[:, :, 0].sum(axis=0)
         if self._keeps:
@@ -77,7 +77,7 @@ class DuplicateRunner:
         results.faults = list(self._faults(results, errors))
         return results
 
-    def _thinking(self) -> list[float]:
+    def _python_seconds(self) -> list[float]:
         return [player.seconds if isinstance(player, Guard) else 0.0 for player in self._players]
 
     def _faults(self, results: GameResults, errors: Mapping[int, str]) -> Iterator[Fault]:

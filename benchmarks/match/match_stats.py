@@ -66,19 +66,19 @@ class MatchStats:
             terms[one, other] = (1 + terms[one] - terms[other]) / 2
         return terms
 
-    def add(self, number: int, played: GameResults) -> None:
-        self.scores.add(number, played.shares)
-        self.margins.add(number, played.margins)
-        self.endings[number] += np.bincount(played.endings, minlength=self.endings.shape[1])
-        figures = played.figures.reshape(len(played.endings), -1)
+    def add(self, number: int, results: GameResults) -> None:
+        self.scores.add(number, results.shares)
+        self.margins.add(number, results.margins)
+        self.endings[number] += np.bincount(results.endings, minlength=self.endings.shape[1])
+        figures = results.figures.reshape(len(results.endings), -1)
         self._figures[number] += np.einsum("gf->f", figures).reshape(self.seats, -1)
-        self._timing[number] += played.timing
-        for fault in played.faults:
+        self._timing[number] += results.timing
+        for fault in results.faults:
             known = self._faults[self.line_ups[number].agents[fault.place]]
             if len(known) < MAX_FAULTS:
                 known.setdefault(fault.error, (number, fault))
         if number == len(self.line_ups) - 1:
-            self.deals += played.deals
+            self.deals += results.deals
             self.scores.close_block()
             self.margins.close_block()
 
@@ -117,15 +117,18 @@ class MatchStats:
         )
 
     def duplicate_gain(self, keys: Sequence[Hashable]) -> float | None:
-        """How many times the games these scores would need for their precision on separate deals.
+        """The variance of these scores on separate deals, divided by that on duplicate deals.
 
         None where the deals leave no variance to compare with.
         """
         if self.deals < 2:
             return None
-        shares, odds = shares_by_ending(self.seats), self.endings / (self.deals * self.seats)
-        apart = sum(self.scores.variance_apart(key, shares, odds) for key in keys)
-        paired = sum(self.scores.mean(key, self.deals).spreads[0].variance for key in keys)
+        shares, probabilities = (
+            shares_by_ending(self.seats),
+            self.endings / (self.deals * self.seats),
+        )
+        apart = sum(self.scores.unpaired_variance(key, shares, probabilities) for key in keys)
+        paired = sum(self.scores.mean(key, self.deals).variances[0].variance for key in keys)
         return apart / (paired * self.deals) if paired * self.deals > 1e-12 else None
 
     def faults(self) -> list[dict[str, Any]]:

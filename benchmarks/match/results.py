@@ -14,7 +14,7 @@ VERSION = 1  # of results as JSON
 
 @dataclass(frozen=True)
 class Result:
-    """What matches and tournaments both tell."""
+    """The fields that matches and tournaments share."""
 
     game: str
     rules: dict[str, Any]

@@ -1,4 +1,4 @@
-"""Who sits with whom. Each line-up is then turned through every seat."""
+"""Who sits with whom. Each line-up is then rotated through every seat."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,10 +23,10 @@ class Entry(NamedTuple):
     steps: int = 0
 
 
-def _circles(group: int, seats: int) -> list[tuple[int, ...]]:
-    """Every way round the table for so many sides, with the seats shared as evenly as can be.
+def _seatings(group: int, seats: int) -> list[tuple[int, ...]]:
+    """Every circular order of so many sides, with the seats shared as evenly as possible.
 
-    All orders are needed, since in Le 14 it matters whose discards a player gets.
+    All orders are needed, since in Le 14 it matters whose discards a player is offered.
     """
     orders = [
         order
@@ -36,17 +36,17 @@ def _circles(group: int, seats: int) -> list[tuple[int, ...]]:
     return sorted({min(order[n:] + order[:n] for n in range(seats)) for order in orders})
 
 
-def tables(sides: int, seats: int, pairs: bool, hero: int | None) -> Iterator[tuple[int, ...]]:
-    """A round robin, or the part of it in which the `hero` plays.
+def tables(sides: int, seats: int, pairs: bool, candidate: int | None) -> Iterator[tuple[int, ...]]:
+    """A round robin, or the part of it in which the `candidate` plays.
 
     With `pairs`, only two sides share a table, which takes far fewer line-ups.
     """
     size = 2 if pairs else min(sides, seats)
-    circles = _circles(size, seats)
-    others = [side for side in range(sides) if side != hero]
-    for chosen in combinations(others, size - (hero is not None)):
-        group = chosen if hero is None else sorted([hero, *chosen])
-        yield from (tuple(group[number] for number in circle) for circle in circles)
+    seatings = _seatings(size, seats)
+    others = [side for side in range(sides) if side != candidate]
+    for chosen in combinations(others, size - (candidate is not None)):
+        group = chosen if candidate is None else sorted([candidate, *chosen])
+        yield from (tuple(group[number] for number in seating) for seating in seatings)
 
 
 def all_line_ups(sides: Sequence[Sequence[str]], tables: Iterable[tuple[int, ...]]) -> list[LineUp]:

@@ -1,4 +1,4 @@
-"""A tournament's results: standings, ratings, the cross-table, and what it cannot tell."""
+"""A tournament's results: standings, ratings, the cross-table, and significance."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class Pairing:
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     run: str
     steps: int
     rating: float
@@ -51,7 +51,7 @@ class TournamentResult(Result):
     pairings: list[Pairing]  # each pair that met, both ways round
     inseparable: list[tuple[str, str]]  # the pairs that cannot be told apart
     cycles: list[list[str]]  # each beats the next, and the last the first
-    curve: list[Point]  # snapshots' ratings
+    curve: list[CurvePoint]  # snapshots' ratings
     agents: dict[str, dict[str, Any]]  # each agent's name, parameters, files and hash
     command: str
 
@@ -59,7 +59,7 @@ class TournamentResult(Result):
         return next((p for p in self.pairings if (p.agent, p.against) == (agent, against)), None)
 
 
-def conclude(
+def tournament_result(
     stats: MatchStats, ratings: Ratings, sides: Sequence[Entry], **about: Any
 ) -> TournamentResult:
     order = sorted(range(len(sides)), key=lambda side: -round(ratings.values[side], 6))
@@ -75,7 +75,7 @@ def conclude(
     means = {pair: stats.scores.mean(pair, stats.deals) for pair in pairs if pair in stats.scores}
     # Two who met are compared head to head, and two who did not by their ratings.
     tests = [
-        (padded.value - 0.5, padded.spreads)
+        (padded.value - 0.5, padded.variances)
         if pair in means and (padded := means[pair].padded())
         else ratings.gap(*pair)
         for pair in pairs
@@ -93,7 +93,7 @@ def conclude(
             pairings[a, b] = Pairing(*labels, games, score, interval, p, p < ALPHA)
     ranked = [pairings[a, b] for a in order for b in order if (a, b) in pairings]
     curve = [
-        Point(side.run, side.steps, float(ratings.values[number]), ratings.interval(number))
+        CurvePoint(side.run, side.steps, float(ratings.values[number]), ratings.interval(number))
         for number, side in enumerate(sides)
         if side.run
     ]

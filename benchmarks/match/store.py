@@ -101,9 +101,9 @@ class Store:
             "version of the rules": schedule.spec.rules_version,
         }
         folder = self.path.parent
-        played = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
-        seen = {label for row, n in self.line_ups.items() if (n,) in played for label in row}
-        stored = self.about()["terms"] if played else {}
+        started = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
+        seen = {label for row, n in self.line_ups.items() if (n,) in started for label in row}
+        stored = self.about()["terms"] if started else {}
         if stored.pop("hash of the rules' code", None):  # as version 1 of this file named them
             stored["version of the rules"] = 1
         for name, value in stored.items():
@@ -164,7 +164,7 @@ class Store:
             endings, margins, figures, timing, lengths, actions = arrays
             shape = deals * seats, seats
             columns = endings, margins.reshape(shape), figures.reshape(*shape, -1)
-            played = GameResults(first, *columns, timing.reshape(2, seats), [], lengths, actions)
+            results = GameResults(first, *columns, timing.reshape(2, seats), [], lengths, actions)
         except (zlib.error, ValueError, TypeError) as error:
             raise InputError(f"{self.path} is damaged at deal {first} ({error})") from None
         faults = self._database.execute(
@@ -172,18 +172,18 @@ class Store:
             "WHERE line_up = ? AND game >= ? AND game < ? ORDER BY game",
             (number, first * seats, (first + deals) * seats),
         )
-        played.faults = [Fault(g, place, why, played.actions_of(g)) for g, place, why in faults]
-        return played
+        results.faults = [Fault(g, place, why, results.actions_of(g)) for g, place, why in faults]
+        return results
 
-    def write(self, agents: tuple[str, ...], played: GameResults) -> None:
+    def write(self, agents: tuple[str, ...], results: GameResults) -> None:
         number = self.line_ups[agents]
         blobs = [
-            zlib.compress(getattr(played, name).astype(kind).tobytes(), 1)
+            zlib.compress(getattr(results, name).astype(kind).tobytes(), 1)
             for name, kind in _ARRAYS.items()
         ]
-        faults = [(number, *fault[:3]) for fault in played.faults]
+        faults = [(number, *fault[:3]) for fault in results.faults]
         self._database.executemany("REPLACE INTO faults VALUES (?, ?, ?, ?)", faults)
-        row = number, played.first, played.deals, *blobs
+        row = number, results.first, results.deals, *blobs
         self._database.execute(f"INSERT INTO chunks VALUES ({', '.join('?' * len(row))})", row)
         if time.monotonic() - self._committed > _COMMIT_SECONDS:
             self.commit()

@@ -67,13 +67,13 @@ def schedule_of(store: Store) -> DealSchedule:
 def record_in(
     schedule: DealSchedule,
     agents: tuple[str, ...],
-    played: GameResults,
+    results: GameResults,
     game: int,
     most: int | None = None,
 ) -> dict[str, Any]:
     """Of one of these games, or of its first `most` actions."""
-    fault = next((fault for fault in played.faults if fault.game == game), None)
-    actions, ending = played.actions_of(game), played.endings[game - played.first * len(agents)]
+    fault = next((fault for fault in results.faults if fault.game == game), None)
+    actions, ending = results.actions_of(game), results.endings[game - results.first * len(agents)]
     if most and len(actions) > most:
         return record_of(schedule, agents, game, actions[:most], None)
     record = record_of(schedule, agents, game, actions, fault)
@@ -101,18 +101,18 @@ class Results:
             for number in about["line_ups"]:
                 first = 0
                 while first < about["deals"] and store.deals_at(seated[number], first):
-                    played = store.read(seated[number], first).head(about["deals"] - first)
-                    yield number, seated[number], played
-                    first += played.deals
+                    results = store.read(seated[number], first).head(about["deals"] - first)
+                    yield number, seated[number], results
+                    first += results.deals
 
     def games(self) -> Iterator[dict[str, Any]]:
         """A row a game. The numbered columns are by order of play: 1 is elder, or plays first."""
         names = self._schedule.spec.figures.names
-        for number, agents, played in self._chunks():
-            seats, errors = len(agents), {fault.game: fault.error for fault in played.faults}
-            columns = played.endings, played.shares, played.margins, played.figures
+        for number, agents, results in self._chunks():
+            seats, errors = len(agents), {fault.game: fault.error for fault in results.faults}
+            columns = results.endings, results.shares, results.margins, results.figures
             rows = zip(*(column.tolist() for column in columns), strict=True)
-            for game, (ending, shares, margins, figures) in enumerate(rows, played.first * seats):
+            for game, (ending, shares, margins, figures) in enumerate(rows, results.first * seats):
                 row = {
                     "id": f"t{number}g{game}",
                     "deal": game // seats,
@@ -130,9 +130,9 @@ class Results:
 
     def records(self) -> Iterator[dict[str, Any]]:
         """In the order of `games`."""
-        for _, agents, played in self._chunks():
-            for row in range(len(played.endings)):
-                yield record_in(self._schedule, agents, played, played.first * len(agents) + row)
+        for _, agents, results in self._chunks():
+            for row in range(len(results.endings)):
+                yield record_in(self._schedule, agents, results, results.first * len(agents) + row)
 
     def record(self, game: str) -> dict[str, Any]:
         found = re.fullmatch(r"t([0-9]{1,9})g([0-9]{1,12})", str(game).strip().lower())
@@ -143,8 +143,8 @@ class Results:
             seated = {known: agents for agents, known in store.line_ups.items()}
             if number not in seated:
                 raise InputError(f"{store.path} holds line-ups 1 to {len(seated)}, not {number}")
-            played = store.read(seated[number], index // len(seated[number]))
-        return record_in(self._schedule, seated[number], played, index)
+            results = store.read(seated[number], index // len(seated[number]))
+        return record_in(self._schedule, seated[number], results, index)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """To a new file: `games` as .csv or .json, or `records` as .jsonl."""

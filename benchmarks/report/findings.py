@@ -9,7 +9,7 @@ from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.report.formats import duration, with_interval
 from quatorze.envs.core.registry import definition
 
-Table = tuple[list[str], list[list[str]]]  # the header, and the rows
+TextTable = tuple[list[str], list[list[str]]]  # the header, and the rows
 
 
 def headline(result: MatchResult | TournamentResult) -> str:
@@ -24,7 +24,7 @@ def headline(result: MatchResult | TournamentResult) -> str:
     )
 
 
-def standings(result: TournamentResult) -> Table:
+def standings(result: TournamentResult) -> TextTable:
     margin = f"margin ({definition(result.game).figures.margin_unit})"
     return ["agent", "rating", "score", margin], [
         [
@@ -39,7 +39,7 @@ def standings(result: TournamentResult) -> Table:
     ]
 
 
-def outcomes(rows: Sequence[Performance]) -> Table:
+def outcomes(rows: Sequence[Performance]) -> TextTable:
     header = ["agent", "games", "won", "lost", "drawn", "cut short", "forfeits", "a move"]
     counted = ("games", "wins", "losses", "draws", "cut_short", "forfeits")
     return header, [
@@ -52,21 +52,21 @@ def outcomes(rows: Sequence[Performance]) -> Table:
     ]
 
 
-def positions(rows: Sequence[Performance]) -> Table:
+def positions(rows: Sequence[Performance]) -> TextTable:
     return ["agent", *rows[0].positions], [
         [row.agent, *(with_interval(at["score"], at["interval"]) for at in row.positions.values())]
         for row in rows
     ]
 
 
-def figures(rows: Sequence[Performance]) -> Table:
+def figures(rows: Sequence[Performance]) -> TextTable:
     return ["agent", *(name.replace("_", " ") for name in rows[0].figures)], [
         [row.agent, *(f"{mean:.{3 if mean < 1 else 1}f}" for mean in row.figures.values())]
         for row in rows
     ]
 
 
-def details(rows: Sequence[Performance]) -> dict[str, Table]:
+def details(rows: Sequence[Performance]) -> dict[str, TextTable]:
     tables = {
         "Games": outcomes(rows),
         "Score by position": positions(rows),

@@ -28,9 +28,9 @@ def _samples(
     best = sorted(line_ups, key=lambda one: sorted(ranks[labels[side]] for side in set(one.sides)))
     schedule = schedule_of(store)
     for agents, _, _ in best[: max(1, _SAMPLES // result.players)]:
-        played = store.read(agents, 0)
+        results = store.read(agents, 0)
         for game in range(result.players):
-            record = record_in(schedule, agents, played, game, _LONGEST_SAMPLE)
+            record = record_in(schedule, agents, results, game, _LONGEST_SAMPLE)
             yield f"{record['note']} (t{store.line_ups[agents]}g{game})", from_record(record, 0)
     for fault in result.faults[:_FORFEITS]:
         if len(fault["record"]["moves"]) <= _LONGEST_SAMPLE:

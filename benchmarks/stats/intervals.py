@@ -6,34 +6,37 @@ from typing import NamedTuple
 
 Interval = tuple[float, float]
 ALPHA = 0.05
-IMAGINED = 1.92  # half the square of the normal quantile, as in Agresti and Coull's interval
+PSEUDO_DEALS = 1.92  # half the square of the normal quantile, as in Agresti and Coull's interval
 
 
-class Spread(NamedTuple):
+class Variance(NamedTuple):
     """One source of an estimate's variance, such as the deals or one method's training seeds."""
 
     variance: float
-    freedom: float
+    dof: float  # degrees of freedom
 
 
-def spread_of(count: float, total: float, squares: float) -> Spread:
-    """Of the mean of samples with these sums."""
-    return Spread(max(squares - total**2 / count, 0.0) / (count - 1) / count, count - 1)
+def variance_of_mean(count: float, total: float, squares: float) -> Variance:
+    """From the count, sum and sum of squares of the samples."""
+    return Variance(max(squares - total**2 / count, 0.0) / (count - 1) / count, count - 1)
 
 
-def reach(spreads: Sequence[Spread], alpha: float = ALPHA) -> float:
-    """Half an interval: Student's for each source, added as squares (Banerjee), which errs wide."""
+def half_width(variances: Sequence[Variance], alpha: float = ALPHA) -> float:
+    """The root of the summed squares of each source's Student half-width (Banerjee, 1960).
+
+    It is conservative when there are several sources.
+    """
     from scipy.special import stdtrit  # slow to import, and only needed at the end
 
-    return math.hypot(*(stdtrit(free, alpha / 2) * math.sqrt(var) for var, free in spreads))
+    return math.hypot(*(stdtrit(dof, alpha / 2) * math.sqrt(var) for var, dof in variances))
 
 
-def p_value(distance: float, spreads: Sequence[Spread]) -> float:
-    """The `alpha` at which the interval just reaches so far."""
+def p_value(distance: float, variances: Sequence[Variance]) -> float:
+    """The `alpha` at which the half-width equals this distance, found by bisection."""
     low, high = -50.0, 0.0
     for _ in range(24):
         middle = (low + high) / 2
-        wider = reach(spreads, math.exp(middle)) >= abs(distance)
+        wider = half_width(variances, math.exp(middle)) >= abs(distance)
         low, high = (middle, high) if wider else (low, middle)
     return math.exp(high)
 
@@ -54,35 +57,36 @@ class Mean(NamedTuple):
     deals: float
     total: float
     squares: float
-    seeds: tuple[Spread, ...] = ()
+    seeds: tuple[Variance, ...] = ()
 
     @property
     def value(self) -> float:
         return self.total / self.deals
 
     @property
-    def spreads(self) -> list[Spread]:
-        return [spread_of(self.deals, self.total, self.squares), *self.seeds]
+    def variances(self) -> list[Variance]:
+        return [variance_of_mean(self.deals, self.total, self.squares), *self.seeds]
 
     def interval(self) -> Interval | None:
         """None for a single deal."""
         if self.deals < 2:
             return None
-        half = reach(self.spreads)
+        half = half_width(self.variances)
         return self.value - half, self.value + half
 
     def padded(self, share: float = 1.0) -> "Mean":
-        """For scores from 0 to 1: with about two imagined deals at 0 and two at 1.
+        """For scores from 0 to 1: add about two pseudo-deals at 0 and two at 1.
 
-        A clean sweep or a short match then never claims a certainty that it has not earned.
+        This keeps the interval of a short or one-sided match from collapsing to a point.
         """
-        more = share * IMAGINED
+        more = share * PSEUDO_DEALS
         return Mean(self.deals + 2 * more, self.total + more, self.squares + more, self.seeds)
 
     def score_interval(self) -> Interval:
-        """Padding also pulls toward 0.5: too far, where deals vary much less than coins would.
+        """The smallest interval that holds two padded intervals.
 
-        So the interval takes in a second one, padded in proportion to the deals' own variance.
+        Full padding pulls too far toward 0.5 when deals vary much less than coin tosses. So the
+        second interval scales the padding by the ratio of those two variances.
         """
         coins = self.value * (1 - self.value)
         share = (self.squares / self.deals - self.value**2) / coins if coins > 1e-12 else 1.0

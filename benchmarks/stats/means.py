@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quatorze.benchmarks.stats.intervals import Mean, Spread
+from quatorze.benchmarks.stats.intervals import Mean, Variance
 from quatorze.envs.jit.arrays import Floats
 
 # Deals are summed in blocks of this many, so that rounding never depends on how play was cut up.
@@ -14,10 +14,10 @@ BLOCK = 1000
 
 
 class LineUp(NamedTuple):
-    """By place, the agents' labels and their sides' numbers."""
+    """The agents at one table. A place is a position in the line-up, and a side is an entry."""
 
-    agents: tuple[str, ...]
-    sides: tuple[int, ...]
+    agents: tuple[str, ...]  # labels, by place
+    sides: tuple[int, ...]  # likewise
     weight: float = 1.0  # one over the number of ways to choose these sides' seeds
 
     def seats_of(self, side: int) -> Floats:
@@ -31,12 +31,12 @@ class Means:
     def __init__(self, line_ups: Sequence[LineUp], terms: list[dict[Hashable, Floats]]) -> None:
         """`terms` holds, for each line-up and mean, weights by place or by turn and place."""
         self._line_ups, seats = line_ups, len(line_ups[0].sides)
-        self._users: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+        self._terms: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         for number, named in enumerate(terms):
             for column, key in enumerate(named):
-                self._users[key].append((number, column))
-        self._row = {key: row for row, key in enumerate(self._users)}
-        whole = {key: sum(line_ups[n].weight for n, _ in at) for key, at in self._users.items()}
+                self._terms[key].append((number, column))
+        self._row = {key: row for row, key in enumerate(self._terms)}
+        whole = {key: sum(line_ups[n].weight for n, _ in at) for key, at in self._terms.items()}
         self._rows = [[self._row[key] for key in named] for named in terms]
         self._weights = [
             np.array(
@@ -56,7 +56,7 @@ class Means:
         return key in self._row
 
     def line_ups_in(self, key: Hashable) -> int:
-        return len(self._users[key])
+        return len(self._terms[key])
 
     def add(self, number: int, values: Floats) -> None:
         weights = self._weights[number]
@@ -71,7 +71,7 @@ class Means:
     def by_seed(self, key: Hashable, deals: int) -> dict[int, dict[str, float]]:
         """For each side, what the mean would be if it had only one or another of its seeds."""
         parts: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-        for number, column in self._users[key]:
+        for number, column in self._terms[key]:
             line_up = self._line_ups[number]
             for side, agent in dict(zip(line_up.sides, line_up.agents, strict=True)).items():
                 parts[side][agent] += float(self._parts[number][column]) / deals
@@ -83,15 +83,22 @@ class Means:
 
     def mean(self, key: Hashable, deals: int) -> Mean:
         seeds = [list(means.values()) for means in self.by_seed(key, deals).values()]
-        spreads = (Spread(float(np.var(row, ddof=1)) / len(row), len(row) - 1) for row in seeds)
+        variances = (Variance(float(np.var(row, ddof=1)) / len(row), len(row) - 1) for row in seeds)
         total, squares = self._sums[:, self._row[key]].tolist()
-        return Mean(deals, total, squares, tuple(spreads))
+        return Mean(deals, total, squares, tuple(variances))
 
-    def variance_apart(self, key: Hashable, values: Floats, odds: Floats) -> float:
-        """A sample's variance if every game had a deal of its own; by ending and line-up."""
+    def unpaired_variance(self, key: Hashable, values: Floats, probabilities: Floats) -> float:
+        """A sample's variance if every game had a deal of its own.
+
+        `values` is by ending and place, and `probabilities` by line-up and ending.
+        """
         variance = 0.0
-        for number, column in self._users[key]:
+        for number, column in self._terms[key]:
             seats = values.shape[1]
             outcomes = values @ self._weights[number][column, :seats]
-            variance += seats * odds[number] @ np.square(outcomes - odds[number] @ outcomes)
+            variance += (
+                seats
+                * probabilities[number]
+                @ np.square(outcomes - probabilities[number] @ outcomes)
+            )
         return float(variance)

@@ -1,7 +1,7 @@
 """Bradley-Terry ratings on the Elo scale; at larger tables, Luce's form for the winner alone.
 
-An agent wins a game with odds in proportion to 10 ** (rating / 400). The fit is to the totals of
-wins, so the order of play cannot matter.
+An agent's probability of winning is proportional to 10 ** (rating / 400). The fit is to the totals
+of wins, so the order of play cannot matter.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from quatorze.benchmarks.stats.intervals import ALPHA, Interval, Spread, reach
+from quatorze.benchmarks.stats.intervals import ALPHA, Interval, Variance, half_width
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
 from quatorze.envs.jit.arrays import Floats, Ints
 
@@ -21,30 +21,33 @@ _CELLS = 2**21  # bounds the memory of one batch of fits
 
 
 def score_at(elo: float, seats: int) -> float:
-    """The score of one so much stronger than each of the others at its table."""
+    """The expected score of an agent that is rated `elo` above each of the others."""
     return 1 / (1 + (seats - 1) * math.exp(-elo / ELO))
 
 
 def fit(tables: Ints, wins: Floats, start: Floats) -> Floats:
-    """Newton's method on many sets of `wins` at once: by set, table and place."""
+    """Fit ratings by Newton's method, for many data sets at once.
+
+    `wins` is indexed by data set, table and place.
+    """
     sides, sets = len(start), len(wins)
 
-    def gatherer(targets: Ints, size: int) -> sparse.csr_array:
+    def summing_matrix(targets: Ints, size: int) -> sparse.csr_array:
         entries = np.ones(targets.size), (np.arange(targets.size), targets.ravel())
         return sparse.csr_array(entries, (targets.size, size))
 
-    by_side = gatherer(tables, sides)
-    by_pair = gatherer(tables[:, :, None] * sides + tables[:, None, :], sides**2)
+    by_side = summing_matrix(tables, sides)
+    by_pair = summing_matrix(tables[:, :, None] * sides + tables[:, None, :], sides**2)
     games, strengths = wins.sum(axis=2, keepdims=True), np.tile(start / ELO, (sets, 1))
     for _ in range(200):
-        odds = softmax(strengths[:, tables], axis=2)
-        expected = games * odds
-        slope = (wins - expected).reshape(sets, -1) @ by_side
-        together = (expected[..., None] * odds[..., None, :]).reshape(sets, -1) @ by_pair
+        probabilities = softmax(strengths[:, tables], axis=2)
+        expected = games * probabilities
+        gradient = (wins - expected).reshape(sets, -1) @ by_side
+        together = (expected[..., None] * probabilities[..., None, :]).reshape(sets, -1) @ by_pair
         together = together.reshape(sets, sides, sides)
         # Adding 1 fixes the mean, which the games leave free.
-        curvature = together.sum(axis=2)[..., None] * np.eye(sides) - together + 1
-        step = np.linalg.solve(curvature + 1e-9 * np.eye(sides), slope[..., None])[..., 0]
+        hessian = together.sum(axis=2)[..., None] * np.eye(sides) - together + 1
+        step = np.linalg.solve(hessian + 1e-9 * np.eye(sides), gradient[..., None])[..., 0]
         longest = np.abs(step).max(axis=1, keepdims=True)
         strengths += step / np.maximum(longest, 1)
         if longest.max() < 1e-6:
@@ -53,7 +56,7 @@ def fit(tables: Ints, wins: Floats, start: Floats) -> Floats:
 
 
 class Wins:
-    """Wins by deal, line-up and place. Deals a block apart are resampled as one."""
+    """Wins by deal, line-up and place. To bound memory, deals i and i + BLOCK share a row."""
 
     def __init__(self, line_ups: Sequence[LineUp], deals: int) -> None:
         self.line_ups, self.deals = line_ups, deals
@@ -67,10 +70,10 @@ class Wins:
 
 
 class Ratings:
-    """Each side has one imagined deal, shared evenly, which keeps an unbeaten one finite.
+    """A prior of one deal for each side, shared evenly, keeps an unbeaten side finite.
 
-    The intervals come from a Bayesian bootstrap of the deals, imagined ones included, widened by
-    what each method's seeds disagree.
+    The intervals come from a Bayesian bootstrap of the deals and the prior. They are widened by
+    the variance between each method's seeds.
     """
 
     def __init__(self, wins: Wins, anchor: int | None, seed: int) -> None:
@@ -78,17 +81,17 @@ class Ratings:
         self._tables = tables = np.array([line_up.sides for line_up in line_ups])
         weights = np.array([line_up.weight for line_up in line_ups])[:, None]
         sides, seats = int(tables.max()) + 1, tables.shape[1]
-        imagined = np.tile(weights * sides / (weights.sum() * seats), seats)
+        prior = np.tile(weights * sides / (weights.sum() * seats), seats)
         totals = wins.table.sum(axis=0) * weights
-        self.values = fit(tables, (totals + imagined)[None], np.zeros(sides))[0]
+        self.values = fit(tables, (totals + prior)[None], np.zeros(sides))[0]
 
-        random, fits = np.random.default_rng(seed), []
+        rng, fits = np.random.default_rng(seed), []
         batch = max(1, _CELLS // max(tables.size * seats, sides**2))
         for first in range(0, RESAMPLES, batch):
             sets = min(batch, RESAMPLES - first)
-            drawn = np.tensordot(random.exponential(size=(sets, len(wins.table))), wins.table, 1)
-            dreamt = random.gamma(imagined / seats, seats, drawn.shape) + imagined / 100
-            fits.append(fit(tables, drawn * weights + dreamt, self.values))
+            drawn = np.tensordot(rng.exponential(size=(sets, len(wins.table))), wins.table, 1)
+            drawn_prior = rng.gamma(prior / seats, seats, drawn.shape) + prior / 100
+            fits.append(fit(tables, drawn * weights + drawn_prior, self.values))
         self._resampled = np.concatenate(fits)
 
         self._by_seed = []
@@ -98,24 +101,24 @@ class Ratings:
                 only = [
                     [(who == one) * len(seeds) if who else 1 for who in seated] for one in seeds
                 ]
-                sets_of_wins = np.array(only)[..., None] * totals + imagined
+                sets_of_wins = np.array(only)[..., None] * totals + prior
                 self._by_seed.append(fit(tables, sets_of_wins, self.values))
         if anchor is not None:
             for ratings in (self.values, self._resampled, *self._by_seed):
                 ratings -= ratings[..., [anchor]]
 
-    def _seed_spreads(self, contrast: Floats) -> list[Spread]:
+    def _seed_variances(self, contrast: Floats) -> list[Variance]:
         rows = [ratings @ contrast for ratings in self._by_seed]
-        return [Spread(float(row.var(ddof=1)) / len(row), len(row) - 1) for row in rows]
+        return [Variance(float(row.var(ddof=1)) / len(row), len(row) - 1) for row in rows]
 
     def interval(self, side: int) -> Interval:
         value = float(self.values[side])
         low, high = np.quantile(self._resampled[:, side], [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-        seeds = reach(self._seed_spreads(np.eye(len(self.values))[side]))
+        seeds = half_width(self._seed_variances(np.eye(len(self.values))[side]))
         return value - math.hypot(value - low, seeds), value + math.hypot(high - value, seeds)
 
-    def gap(self, one: int, other: int) -> tuple[float, list[Spread]]:
+    def gap(self, one: int, other: int) -> tuple[float, list[Variance]]:
         contrast = np.zeros(len(self.values))
         contrast[[one, other]] = 1, -1
-        deals = Spread(float((self._resampled @ contrast).var()), max(self._deals - 1, 1))
-        return float(self.values @ contrast), [deals, *self._seed_spreads(contrast)]
+        deals = Variance(float((self._resampled @ contrast).var()), max(self._deals - 1, 1))
+        return float(self.values @ contrast), [deals, *self._seed_variances(contrast)]

@@ -40,8 +40,8 @@ class Sprt:
             )
 
 
-class Trial:
-    """One run of the test. It looks after every deal, so chunks and workers cannot change it."""
+class SprtRun:
+    """One run of the test. It checks after every deal, so chunks and workers cannot change it."""
 
     def __init__(self, test: Sprt, seats: int) -> None:
         self.test, self.llr = test, 0.0
@@ -56,8 +56,8 @@ class Trial:
         rows = np.column_stack([np.ones_like(scores), scores, np.square(scores)])
         sums = np.concatenate([self._sums, rows]).cumsum(axis=0)[1:]
         deals, total, _ = sums.T
-        # The test's normal form. The variance is taken about the score between the hypotheses, and
-        # with imagined deals, so that an early run of luck is not mistaken for precision.
+        # A normal approximation. The variance is taken about the midpoint of the hypotheses, and
+        # with pseudo-deals, so that an early run of luck is not mistaken for precision.
         count, padded, squares, _ = Mean(*sums.T).padded()
         low, high = self._scores
         middle = (low + high) / 2

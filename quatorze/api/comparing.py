@@ -63,7 +63,7 @@ def _driver(
     return Driver(schedule, entries(), deals, workers, ray, timeout, progress)
 
 
-def _loudly(result: R) -> R:
+def _warning_of_forfeits(result: R) -> R:
     if result.forfeited:
         warnings.warn("\n".join(forfeits(result)), ForfeitWarning, stacklevel=3)
     return result
@@ -119,7 +119,7 @@ def match(
     flags = {"deals": driver.deals, "move_timeout": driver.move_timeout}
     flags |= {"sprt": True, **vars(test)} if test else {}
     command = command_line("match", given, [], schedule, **flags, out=folder)
-    return _loudly(play_match(driver, test, folder, command))
+    return _warning_of_forfeits(play_match(driver, test, folder, command))
 
 
 def tournament(
@@ -177,7 +177,7 @@ def tournament(
     flags |= {"pairs": pairs}
     command = command_line("tournament", given, runs, schedule, **flags, anchor=anchor, out=folder)
     anchor = anchor or label_of_built_in(given, ANCHOR)
-    return _loudly(play_tournament(driver, field, pairs, anchor, folder, command))
+    return _warning_of_forfeits(play_tournament(driver, field, pairs, anchor, folder, command))
 
 
 def open_results(folder: Folder) -> Results:

@@ -42,9 +42,23 @@ def write_dataset(
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write these agents' games into the folder `out`, and return the manifest.
+    """Play games, and write one row for each action as NumPy arrays.
 
-    The last agent takes any seats that are left, and the line-up moves on a seat with each game.
+    Args:
+        game: "piquet" or "le14".
+        agents: Names or live objects. The last fills any seats that are left, and the line-up
+            moves on one seat with each game.
+        out: The folder for the arrays.
+        games: How many to play, each on a fresh deal.
+        seed: Fixes the deals and the agents' randomness.
+        reward: What the returns measure: "win" or "margin".
+        overwrite: Replace a dataset that is already in the folder.
+        rules: The game's options.
+        progress: Called with the games done and their total.
+        **options: More of the game's options.
+
+    Returns:
+        The manifest, as it is written to dataset.json.
     """
     if not isinstance(agents, list | tuple) or not agents:
         raise WrongType(f"agents must be a list of one or more, not {quoted(agents)}")
@@ -132,8 +146,15 @@ def _write_columns(
 
 
 def read_dataset(folder: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
-    """The columns by name, mapped from the disk and read-only, if the dataset is whole."""
-    path = Path(folder).expanduser() / MANIFEST
+    """Open a dataset, after checking that it is whole.
+
+    Args:
+        folder: What `write_dataset` was given as `out`.
+
+    Returns:
+        The columns by name, as read-only arrays that are mapped from the disk.
+    """
+    path = as_path("folder", folder) / MANIFEST
     if not path.is_file():
         raise InputError(f"{path.parent} holds no finished dataset: it has no {MANIFEST}")
     text = read_text(path, 2**20)

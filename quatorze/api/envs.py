@@ -22,7 +22,7 @@ def _opponents(config: EnvConfig, opponent: Any) -> list[AgentHandle]:
 
 
 class GymnasiumEnv(SingleAgentEnv):
-    """What `gymnasium.make` gives. The seat is drawn each game unless `seat` fixes it."""
+    """What `gymnasium.make` gives. The arguments are those of `make_vec_env`, and for rendering."""
 
     def __init__(
         self,
@@ -66,7 +66,21 @@ def make_vec_env(
     on_illegal: str = "lose",
     **rules: Any,
 ) -> "SingleAgentVecEnv":
-    """A Stable-Baselines3 VecEnv with one seat a lane."""
+    """Make a Stable-Baselines3 VecEnv in which the learner holds one seat of each game.
+
+    Args:
+        game: "piquet" or "le14".
+        num_envs: The number of games played at once.
+        opponent: An agent for all the other seats, or a list with one for each, in order of play.
+        seed: Fixes the cards, the seats and the opponents' choices.
+        seat: The learner's seat; by default it is drawn for each game.
+        reward: "win" or "margin".
+        on_illegal: An action outside the mask loses the game ("lose"), or is an error ("raise").
+        **rules: The game's options.
+
+    Returns:
+        A VecEnv with `action_masks()`, for MaskablePPO.
+    """
     from quatorze.training.vec_env import SingleAgentVecEnv  # imports torch
 
     config = EnvConfig(game, reward, on_illegal, rules)

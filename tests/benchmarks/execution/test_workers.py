@@ -56,7 +56,7 @@ def test_long_work_takes_workers_by_itself(monkeypatch):
     )
     monkeypatch.setattr(engine, "cores", lambda: 2)
     alone = quatorze.match("piquet", ["greedy", "random"], 3000, workers=1)
-    monkeypatch.setattr(engine, "_TRIAL", 0)
+    monkeypatch.setattr(engine, "_PROBE_SECONDS", 0)
     monkeypatch.setattr(engine, "_WORTH_WORKERS", 0)
     assert timeless(quatorze.match("piquet", ["greedy", "random"], 3000)) == timeless(alone)
     assert counts == [2]

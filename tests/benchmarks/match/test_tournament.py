@@ -11,7 +11,7 @@ import quatorze
 from quatorze.benchmarks.match import schedule
 from quatorze.benchmarks.match.deals import DealSchedule, GameResults
 from quatorze.benchmarks.match.match_stats import MatchStats
-from quatorze.benchmarks.match.standings import conclude
+from quatorze.benchmarks.match.standings import tournament_result
 from quatorze.benchmarks.report import findings
 from quatorze.benchmarks.stats.ratings import Ratings, Wins
 from quatorze.comparing import open_results
@@ -97,8 +97,8 @@ def test_a_method_is_the_mean_of_its_seeds_and_as_uncertain_as_they_make_it():
     )
 
 
-def made_up(sides, deals, odds, seed=0):
-    """A tournament in which `odds(a, b)` is the chance that side a wins each game."""
+def made_up(sides, deals, probabilities, seed=0):
+    """A tournament in which `probabilities(a, b)` is the chance that side a wins each game."""
     kind, random = quatorze.definition("piquet"), np.random.default_rng(seed)
     named = [schedule.Entry(f"s{side}") for side in range(sides)]
     line_ups = schedule.all_line_ups(
@@ -109,14 +109,14 @@ def made_up(sides, deals, odds, seed=0):
         Wins(line_ups, deals),
     )
     for number, line_up in enumerate(line_ups):
-        endings = (random.random(2 * deals) >= odds(*line_up.sides)).astype(np.int8)
+        endings = (random.random(2 * deals) >= probabilities(*line_up.sides)).astype(np.int8)
         played = GameResults(
             0, endings, np.zeros((2 * deals, 2)), np.zeros((2 * deals, 2, 6)), np.eye(2)
         )
         ledger.add(number, played)
         wins.add(number, played.shares)
     about = {"format": "round robin", "anchor": None, "agents": {}, "command": ""}
-    return conclude(ledger, Ratings(wins, None, 0), named, **about)
+    return tournament_result(ledger, Ratings(wins, None, 0), named, **about)
 
 
 def test_an_unbeaten_agent_has_a_finite_rating_and_an_open_interval():

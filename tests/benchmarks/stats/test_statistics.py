@@ -56,7 +56,7 @@ def test_one_source_of_variance_gives_students_test():
     mean = Mean(30, samples.sum(), np.square(samples).sum())
     expected = stats.ttest_1samp(samples, 0)
     assert mean.interval() == pytest.approx(tuple(expected.confidence_interval()))
-    assert p_value(mean.value, mean.spreads) == pytest.approx(expected.pvalue, rel=1e-4)
+    assert p_value(mean.value, mean.variances) == pytest.approx(expected.pvalue, rel=1e-4)
 
 
 def test_holm():
