@@ -5,7 +5,7 @@ from quatorze.envs.le14.view import Le14View
 
 
 class Swapper:
-    """Goes out whenever the turn solver finds a way, and else sheds its heaviest cards."""
+    """Goes out whenever the turn solver finds a way, and otherwise minimises its hand's sum."""
 
     def choose(self, view: Le14View) -> str:
         if view.phase == "draw":

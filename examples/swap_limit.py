@@ -3,7 +3,7 @@
     python examples/swap_limit.py --positions 100000
 
 A position is the moment after a draw, in games of 2, 3 and 4 players among the built-in agents.
-The limit binds if 100 swaps could empty a hand, or keep one, that 16 cannot.
+The limit binds if 100 swaps can empty a hand, or reach a hand, that 16 cannot.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""sb3-contrib's MaskablePPO, as it comes. The environment's `action_masks()` is all it needs."""
+"""sb3-contrib's MaskablePPO, unmodified. The environment's `action_masks()` is all it needs."""
 
 import typer
 from sb3_contrib import MaskablePPO

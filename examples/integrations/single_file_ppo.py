@@ -36,7 +36,7 @@ def collect(agent, envs, observations):
         seen = torch.tensor(observations), torch.tensor(envs.action_masks())
         policy, values = agent(*seen)
         actions = policy.sample()
-        # A game that ends restarts in the same step. One that is cut short is worth 0.
+        # A game that ends resets in the same step. A truncated game is worth 0.
         observations, rewards, terminated, truncated, _ = envs.step(actions.numpy())
         steps.append((*seen, actions, policy.log_prob(actions), values))
         outcomes.append((torch.tensor(rewards).float(), torch.tensor(~(terminated | truncated))))

@@ -37,14 +37,14 @@ class Tables(EnvBase):
         self.observations, _ = self.envs.reset(seed=seed)
 
     def _reset(self, tensordict):
-        """A game that ends has restarted already, so this only looks."""
+        """Finished games have already been reset, so this only returns the observations."""
         observation = torch.tensor(self.observations) / self.high
         mask = torch.tensor(self.envs.action_masks())
         return TensorDict(observation=observation, mask=mask, batch_size=[LANES])
 
     def _step(self, tensordict):
         self.observations, rewards, over, cut, _ = self.envs.step(tensordict["action"].numpy())
-        done = torch.tensor(over | cut)[:, None]  # a game that is cut short is worth 0
+        done = torch.tensor(over | cut)[:, None]  # a truncated game is worth 0
         outcome = {"reward": torch.tensor(rewards).float()[:, None], "done": done}
         return self._reset(None).update(outcome | {"terminated": done.clone()})
 

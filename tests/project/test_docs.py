@@ -17,7 +17,7 @@ from quatorze.cli import app
 from quatorze.training.run.config import Config
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The sizes that a page's commands are run at, where the page asks for more
 SMALL = {"--deals": 2, "--steps": 1, "--games": 4, "--positions": 20, "--rounds": 1}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -110,7 +110,8 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+    readme = PAGES[0].read_text()
+    assert all(f"({page.relative_to(ROOT).as_posix()})" in readme for page in PAGES[1:])
 
 
 def test_every_agent_parameter_and_setting_is_documented():
