@@ -3,10 +3,12 @@
 import contextlib
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, quoted
+
+Cards = str | Iterable[str]
 
 MAX_MOVE_LENGTH = 2000
 _PLAIN = str.maketrans("♣♦♥♠♧♢♡♤,;", "CDHSCDHS  ", "\ufe0e\ufe0f\ufeff\u200b")
@@ -21,6 +23,19 @@ def split_move(move: object) -> tuple[str, str]:
     text = " ".join(unicodedata.normalize("NFKC", move).translate(_PLAIN).upper().split())
     word = re.split("[^A-Z]", text, maxsplit=1)[0]
     return word.lower(), text[len(word) :].strip()
+
+
+def read_cards(cards: Cards, parse: Callable[[str], list[int]], example: str) -> list[int]:
+    """Card numbers from one text or a list of names, spelt in any way that a move allows."""
+    try:
+        text = cards if isinstance(cards, str) else " ".join(cards)
+    except TypeError:
+        why = f"cards are given by name, as in {example!r}, not {quoted(cards)}"
+        raise WrongType(why) from None
+    try:
+        return parse(split_move(f"cards {text}")[1])
+    except IllegalMove as error:  # these cards are not a move
+        raise InputError(str(error)) from None
 
 
 def parse_assignments(texts: Iterable[str], as_text: Container[str] = ()) -> dict[str, Any]:

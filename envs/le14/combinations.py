@@ -147,3 +147,9 @@ def splits(hand: int, first: int) -> bool:
                 return True
             melds = without_lowest(melds)
     return False
+
+
+@inline_kernel
+def lays_out(hand: int) -> bool:
+    """Whether the hand splits wholly into combinations. Its sum rules most hands out at once."""
+    return total(hand) % 14 == 0 and splits(hand, 0)

@@ -3,25 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from quatorze.envs.io.errors import InputError, WrongType, quoted
-from quatorze.envs.io.parsing import split_move
-from quatorze.envs.le14.combinations import COMBINATION_RANKS, heap_of, ranks_of, splits
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.io.parsing import Cards as Cards
+from quatorze.envs.io.parsing import read_cards
+from quatorze.envs.le14 import combinations
+from quatorze.envs.le14.combinations import COMBINATION_RANKS, heap_of, ranks_of
 from quatorze.envs.le14.state import COPIES
-from quatorze.envs.le14.text.notation import COMBINATION_NAMES, parse_cards, text_of
-
-Cards = str | Iterable[str]
+from quatorze.envs.le14.text.notation import COMBINATION_CARDS, parse_cards, text_of
 
 
 def card_heap(cards: Cards) -> int:
-    """From "9 5" or ["9", "5"], typed in any way that a move may be."""
-    try:
-        text = cards if isinstance(cards, str) else " ".join(cards)
-    except TypeError:
-        raise WrongType(f"cards are given by name, as in '9 5', not {quoted(cards)}") from None
-    try:
-        ranks = parse_cards(split_move(f"cards {text}")[1])
-    except InputError as error:
-        raise InputError(str(error)) from None
+    """The cards as a heap: a word with four bits for the count of each rank."""
+    ranks = read_cards(cards, parse_cards, "9 5")
     check_copies(ranks)
     return heap_of(ranks)
 
@@ -41,13 +34,12 @@ def melds(cards: Cards) -> list[tuple[str, ...]]:
     """Each different combination among the cards, the highest first."""
     held = Counter(ranks_of(card_heap(cards)))
     return [
-        tuple(name.split())
-        for name, ranks in zip(COMBINATION_NAMES, COMBINATION_RANKS, strict=True)
+        names
+        for names, ranks in zip(COMBINATION_CARDS, COMBINATION_RANKS, strict=True)
         if Counter(ranks) <= held
     ]
 
 
 def lays_out(cards: Cards) -> bool:
     """Whether the cards split wholly into combinations."""
-    hand = card_heap(cards)
-    return sum(ranks_of(hand)) % 14 == 0 and splits(hand, 0)
+    return combinations.lays_out(card_heap(cards))

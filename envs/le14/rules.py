@@ -27,6 +27,7 @@ from quatorze.envs.le14.combinations import (
     WITH_PAIR,
     WITH_SUM,
     allowed,
+    lays_out,
     singles,
     splits,
     total,
@@ -171,7 +172,7 @@ def begin_turn(state: State, seat: int) -> None:
     state["to_move"] = seat
     state["swaps"] = state["turn_begun"] = state["melded"] = 0
     hand = state["hand"][seat]
-    if total(hand) % 14 == 0 and splits(hand, 0):
+    if lays_out(hand):
         offer_lay_out(state, hand)
     else:
         offer_draw(state)

@@ -17,8 +17,8 @@ DEALT = 14
 COMBINATIONS = 127
 PAIRS = 42
 
-# Actions. The draws stand where they do so that each list of combinations fills two words.
-MELD = 0  # + combination
+# Actions 0 to 126 meld that combination. The two draws pad the melds and the picks to 128 actions
+# each, so that both fill two words of `legal`.
 DRAW_STOCK = 127
 PICK = 128  # + combination: the one, or the next of the two, that a swap is made in
 DRAW_DISCARD = 255

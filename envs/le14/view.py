@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from quatorze.envs.core.game import View
 from quatorze.envs.jit.arrays import Record
-from quatorze.envs.le14.state import DRAW_STOCK, PHASES, RANKS
-from quatorze.envs.le14.text.notation import COMBINATION_NAMES, names_of
+from quatorze.envs.le14.state import DRAW_STOCK, PHASES
+from quatorze.envs.le14.text.notation import COMBINATION_CARDS, names_in_order, names_of
 
 Table = tuple[tuple[str, ...], ...]
 
@@ -18,8 +18,8 @@ class Preview(NamedTuple):
 
 
 def _table_of(state: Record) -> Table:
-    counts = zip(COMBINATION_NAMES, state["table"].tolist(), strict=True)
-    return tuple(tuple(name.split()) for name, times in counts for _ in range(times))
+    counts = zip(COMBINATION_CARDS, state["table"].tolist(), strict=True)
+    return tuple(cards for cards, times in counts for _ in range(times))
 
 
 class Le14View(View):
@@ -48,7 +48,7 @@ class Le14View(View):
     @property
     def pile(self) -> tuple[str, ...]:
         """The discard pile, with its top card last."""
-        return tuple(RANKS[rank - 1] for rank in self._state["pile"][: self._state["pile_size"]])
+        return names_in_order(self._state["pile"][: self._state["pile_size"]])
 
     @property
     def stock_size(self) -> int:

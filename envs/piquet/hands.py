@@ -1,15 +1,11 @@
 """What a hand of Piquet holds, for cards given by name."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from quatorze.envs.io.errors import InputError, WrongType, quoted
-from quatorze.envs.io.parsing import split_move
+from quatorze.envs.io.parsing import Cards, read_cards
 from quatorze.envs.piquet.scoring import SUIT_VALUE, run_points, runs_of
 from quatorze.envs.piquet.state import RANKS, SIXES, SUIT, SUITS, TEN
-from quatorze.envs.piquet.text.notation import CARD_NAMES, parse_cards, set_of
-
-Cards = str | Iterable[str]
+from quatorze.envs.piquet.text.notation import CARD_NAMES, names_of, parse_cards, set_of
 
 
 class Run(NamedTuple):
@@ -18,15 +14,8 @@ class Run(NamedTuple):
 
 
 def card_set(cards: Cards) -> int:
-    """From "AS KS" or ["AS", "KS"], typed in any way that a move may be."""
-    try:
-        text = cards if isinstance(cards, str) else " ".join(cards)
-    except TypeError:
-        raise WrongType(f"cards are given by name, as in 'AS KS', not {quoted(cards)}") from None
-    try:
-        return set_of(parse_cards(split_move(f"cards {text}")[1]))
-    except InputError as error:
-        raise InputError(str(error)) from None
+    """The cards as a word with a bit for each."""
+    return set_of(read_cards(cards, parse_cards, "AS KS"))
 
 
 def suit_values(cards: Cards) -> dict[str, int]:
@@ -55,8 +44,4 @@ def sets(cards: Cards) -> list[tuple[str, ...]]:
     hand = card_set(cards)
     kinds = [hand & SIXES << rank for rank in reversed(range(TEN, len(RANKS)))]
     kinds.sort(key=lambda kind: -kind.bit_count())
-    return [
-        tuple(name for card, name in enumerate(CARD_NAMES) if kind >> card & 1)
-        for kind in kinds
-        if kind.bit_count() >= 3
-    ]
+    return [names_of(kind) for kind in kinds if kind.bit_count() >= 3]

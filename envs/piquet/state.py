@@ -23,8 +23,7 @@ PACK = SUIT * SIXES
 COURTS = 0b011100000 * SIXES
 TENS_UP = 0b111110000 * SIXES
 
-# Actions
-PLAY = 0  # + card
+# Actions 0 to 35 play that card.
 DISCARD = 36  # + card
 DONE = 72
 BLANK = 72  # + the number to exchange, 1 to 8

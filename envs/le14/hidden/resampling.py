@@ -4,7 +4,7 @@ from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
 from quatorze.envs.jit.primitives import below, lowest, mix, without_lowest
-from quatorze.envs.le14.combinations import HEAP, ONE, cards_in, heap_of, splits
+from quatorze.envs.le14.combinations import HEAP, ONE, cards_in, heap_of, lays_out
 from quatorze.envs.le14.rules import IN_PACKETS, begin_turn, less, offer_lay_out, offer_play
 from quatorze.envs.le14.state import CARDS, COPIES, DEALT, LAY_OUT, State
 
@@ -79,7 +79,7 @@ def resample(state: State, seat: int, key: int, notes: Ints) -> None:
                     one = ONE[any_card(left, mix(key, CARDS * (holder + 1) + card))]
                     hand, left = hand + one, left - one
                 state["hand"][holder], state["restocked"][holder] = hand, state["restocked"][seat]
-        if not laying_out or splits(state["hand"][mover], 0):
+        if not laying_out or lays_out(state["hand"][mover]):
             break
     state["key"] = mix(key, -2)
     if laying_out:

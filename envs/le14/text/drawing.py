@@ -1,10 +1,11 @@
 """The table of Le 14, described from views."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from quatorze.envs.core.scene import Group, Row, Scene, Sheet, counted, ending, face_down, seen_by
 from quatorze.envs.jit.arrays import Record
-from quatorze.envs.le14.state import CARDS, DEALT, PACKETS, RANKS
+from quatorze.envs.le14.state import CARDS, DEALT, PACKETS
+from quatorze.envs.le14.text.notation import names_in_order
 from quatorze.envs.le14.view import Le14View
 
 Views = Mapping[int, Le14View]
@@ -19,7 +20,7 @@ def describe(views: Views, truth: Record | None) -> Scene:
     near, *far = (_seat_row(views, (view.seat + n) % seats, truth) for n in range(seats))
     stock = face_down(view.stock_size)
     if truth is not None:
-        stock = _names(truth["pack"][CARDS - view.stock_size :][::-1])
+        stock = names_in_order(truth["pack"][CARDS - view.stock_size :][::-1])
     middle = Row(
         "table",
         f"{view.stock_size} in the stock, {counted(len(view.pile), 'discard')}",
@@ -41,10 +42,6 @@ def describe(views: Views, truth: Record | None) -> Scene:
     )
 
 
-def _names(ranks: Iterable[int]) -> tuple[str, ...]:
-    return tuple(RANKS[rank - 1] for rank in ranks)
-
-
 def _seat_row(views: Views, seat: int, truth: Record | None) -> Row:
     view, own = views.get(seat) or views[min(views)], seat in views
     known = view.known[seat]
@@ -52,7 +49,9 @@ def _seat_row(views: Views, seat: int, truth: Record | None) -> Row:
     groups = [Group("hand", hand)]
     for number in range(len(PACKETS) - view.packets_left[seat], len(PACKETS)):
         first, size = DEALT * seat + sum(PACKETS[:number]), PACKETS[number]
-        cards = face_down(size) if truth is None else _names(truth["pack"][first : first + size])
+        cards = face_down(size)
+        if truth is not None:
+            cards = names_in_order(truth["pack"][first : first + size])
         groups.append(Group("packet", cards, small=True))
     note = f"{counted(view.scores[seat], 'card')} left"
     return Row(f"player {seat}", note, tuple(groups), on_turn=own and view.on_turn)

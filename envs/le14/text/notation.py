@@ -29,15 +29,20 @@ from quatorze.envs.le14.state import (
 )
 
 
+def names_in_order(ranks: Iterable[int]) -> tuple[str, ...]:
+    return tuple(RANKS[rank - 1] for rank in ranks)
+
+
 def text_of(ranks: Iterable[int]) -> str:
-    return " ".join(RANKS[rank - 1] for rank in ranks)
+    return " ".join(names_in_order(ranks))
 
 
 def names_of(heap: int) -> tuple[str, ...]:
     """The cards of a heap, high to low."""
-    return tuple(RANKS[rank - 1] for rank in ranks_of(heap))
+    return names_in_order(ranks_of(heap))
 
 
+COMBINATION_CARDS = tuple(map(names_in_order, COMBINATION_RANKS))
 COMBINATION_NAMES = tuple(map(text_of, COMBINATION_RANKS))
 _PAIRS = [(text_of(pair), text_of([sum(pair)])) for pair in PAIR_RANKS]
 ACTION_NAMES: tuple[str, ...] = (

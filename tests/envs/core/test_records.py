@@ -211,7 +211,7 @@ def test_files_that_cannot_be_read(tmp_path):
         (tmp_path / "huge", "limit of 256 MiB"),
         (tmp_path / "absent", "No such file"),
         (tmp_path, "cannot read"),
-        (TWO[0], "not the path of a file"),
+        (TWO[0], "must be the path of a file"),
     ]:
         with pytest.raises(InputError, match=message):
             list(read_records(path))
