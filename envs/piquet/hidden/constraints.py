@@ -1,4 +1,4 @@
-"""What a seat has learnt of the other's twelve cards, as a quick test of any twelve."""
+"""Constraints on the opponent's twelve cards, from what a seat has seen and heard."""
 
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
@@ -37,16 +37,17 @@ from quatorze.envs.piquet.state import (
     State,
 )
 
-# Places in the notes. The hand is the SURE cards and MISSING more of the FREE ones; KEPT of it
-# are among the SHOWN; its claim in each part lies from LEAST to MOST and scores POINTS, if any.
-_NOTED, _RUBICON, SURE, FREE, MISSING, _SHOWN, _KEPT, _SEQUENCES, _SETS = range(9)
-_LEAST, _MOST, _POINTS, CLUES = range(9, 21, 3)
+# Indices into the cache of `resample`. The opponent's hand holds the SURE cards and MISSING more
+# from the FREE ones, and KEPT of its cards are among those SHOWN with a blank. In each part, its
+# claim lies between LEAST and MOST, and scores POINTS if that is not 0.
+_FILLED, _RUBICON, SURE, FREE, MISSING, _SHOWN, _KEPT, _SEQUENCES, _SETS = range(9)
+_LEAST, _MOST, _POINTS, CONSTRAINTS_END = range(9, 21, 3)
 _ANY = 1 << 20
-WHOLE_REACH = 0b11
+BOTH_BOUNDS = 0b11
 
 
 @kernel
-def note_claim(state: State, seat: int, part: int, notes: Ints) -> None:
+def constrain_claim(state: State, seat: int, part: int, cache: Ints) -> None:
     other, said = 1 - seat, state["said"]
     mine, his = int(said[seat, SIZE + part]), int(said[other, SIZE + part])
     least, most = 0, _ANY
@@ -66,12 +67,12 @@ def note_claim(state: State, seat: int, part: int, notes: Ints) -> None:
         most = least if least & TIE else least | TIE
     elif state["step"] >= TRICKS and not state["manual"]:
         most = (max(1, 0 if other == state["elder"] else mine) << TIE_BITS) - 1
-    notes[_LEAST + part], notes[_MOST + part] = least, most
-    notes[_POINTS + part] = said[other, PART_POINTS + part]
+    cache[_LEAST + part], cache[_MOST + part] = least, most
+    cache[_POINTS + part] = said[other, PART_POINTS + part]
 
 
 @kernel
-def note_clues(state: State, seat: int, unseen: int, notes: Ints) -> None:
+def find_constraints(state: State, seat: int, unseen: int, cache: Ints) -> None:
     other = 1 - seat
     said = state["said"][other]
     sure = int(state["played"][other] | state["glimpsed_taken"])
@@ -83,41 +84,44 @@ def note_clues(state: State, seat: int, unseen: int, notes: Ints) -> None:
         free &= shown if shown else -1
         if said[HAS_BLANK] or state["step"] == YOUNGER_BLANK:  # only a blank is asked to answer
             free &= ~COURTS
-    notes[_NOTED], notes[_RUBICON] = 1, state["rubicon"]
-    notes[SURE], notes[FREE], notes[MISSING] = sure, free, HAND - count(sure)
-    notes[_SHOWN], notes[_KEPT] = shown, HAND - int(said[EXCHANGED]) if shown else 0
-    notes[_SEQUENCES] = notes[_SETS] = 0
+    cache[_FILLED], cache[_RUBICON] = 1, state["rubicon"]
+    cache[SURE], cache[FREE], cache[MISSING] = sure, free, HAND - count(sure)
+    cache[_SHOWN], cache[_KEPT] = shown, HAND - int(said[EXCHANGED]) if shown else 0
+    cache[_SEQUENCES] = cache[_SETS] = 0
     for run in range(4):
         length, top = int(said[NAMED_SEQUENCES + 2 * run]), int(said[NAMED_SEQUENCES + 2 * run + 1])
-        notes[_SEQUENCES] |= (length << TIE_BITS | top) << 16 * run
+        cache[_SEQUENCES] |= (length << TIE_BITS | top) << 16 * run
     for rank in range(5):
         size = int(said[NAMED_SETS + rank])
-        notes[_SETS] |= (int(size >= 3) | int(size == 4) << 5) << rank
+        cache[_SETS] |= (int(size >= 3) | int(size == 4) << 5) << rank
     for part in range(3):
-        note_claim(state, seat, part, notes)
+        constrain_claim(state, seat, part, cache)
 
 
 @inline_kernel
-def reach_of(notes: Ints, holding: int) -> int:
-    """A bit each for a suit that is enough for the ruff and the sequence; -1 if it is too much."""
+def bounds_met(cache: Ints, holding: int) -> int:
+    """Which lower bounds one suit's cards meet: bit 0 for the ruff, bit 1 for the sequence.
+
+    Returns -1 if they exceed an upper bound.
+    """
     point, run = int(SUIT_POINT[holding]), int(RUN_CLAIMS[holding, 0])
-    if not notes[_RUBICON]:
+    if not cache[_RUBICON]:
         point, run = (point & TIE) << TIE_BITS, run & ~TIE
-    if point > notes[_MOST + RUFF] or run > notes[_MOST + SEQUENCE]:
+    if point > cache[_MOST + RUFF] or run > cache[_MOST + SEQUENCE]:
         return -1
-    return int(point >= notes[_LEAST + RUFF]) | int(run >= notes[_LEAST + SEQUENCE]) << 1
+    return int(point >= cache[_LEAST + RUFF]) | int(run >= cache[_LEAST + SEQUENCE]) << 1
 
 
 @inline_kernel
-def fits(state: State, notes: Ints, hand: int) -> bool:
+def fits(state: State, cache: Ints, hand: int) -> bool:
     for part in range(3):
-        claim = claim_of(hand, part, notes[_RUBICON])
-        if not notes[_LEAST + part] <= claim <= notes[_MOST + part]:
+        claim = claim_of(hand, part, cache[_RUBICON])
+        if not cache[_LEAST + part] <= claim <= cache[_MOST + part]:
             return False
-        if notes[_POINTS + part] and notes[_POINTS + part] != points_of(state, hand, part, claim):
+        if cache[_POINTS + part] and cache[_POINTS + part] != points_of(state, hand, part, claim):
             return False
-    if notes[_SEQUENCES] and notes[_SEQUENCES] != named_sequences(hand):
+    if cache[_SEQUENCES] and cache[_SEQUENCES] != named_sequences(hand):
         return False
-    if notes[_SETS] and notes[_SETS] != trios_up(hand) | quatorzes(hand) << 5:
+    if cache[_SETS] and cache[_SETS] != trios_up(hand) | quatorzes(hand) << 5:
         return False
-    return count(hand & notes[_SHOWN]) == notes[_KEPT]
+    return count(hand & cache[_SHOWN]) == cache[_KEPT]

@@ -1,7 +1,7 @@
-"""Bringing a deal with fresh hidden cards to the point where a seat left it.
+"""Replaying a deal with resampled cards, up to the point that a seat has seen.
 
-A seat does not know what the other is being asked, nor in Rubicon what younger has declared. The
-rules work those out, by going through the declarations again.
+A seat does not know what its opponent is being asked, nor in Rubicon what younger has declared.
+Running the declarations again under the rules restores both.
 """
 
 from quatorze.envs.core.state import NOBODY
@@ -28,7 +28,7 @@ from quatorze.envs.piquet.state import (
 
 @kernel
 def declared(known: State, seat: int, asked: int, question: int, if_unheard: bool) -> bool:
-    """Whether `asked` declared at this question, as far as `seat` heard."""
+    """Whether `asked` declared at this question; `if_unheard` where `seat` cannot tell."""
     unheard = asked != seat and seat == known["elder"] and known["veiled"] != 0
     if question == ASK_CLAIM:
         return if_unheard if unheard else known["said"][asked, BONUS_POINTS] != 0
@@ -41,7 +41,7 @@ def declared(known: State, seat: int, asked: int, question: int, if_unheard: boo
 
 
 @kernel
-def looks_alike(state: State, known: State, seat: int) -> bool:
+def matches_view(state: State, known: State, seat: int) -> bool:
     seen = clone(state)
     redact(seen, seat)
     alike = seen["to_move"] == known["to_move"] and seen["question"] == known["question"]
@@ -54,7 +54,7 @@ def looks_alike(state: State, known: State, seat: int) -> bool:
 
 
 @kernel
-def rehearse(state: State, seat: int, if_unheard: bool) -> bool:
+def replay_declarations(state: State, seat: int, if_unheard: bool) -> bool:
     known = clone(state)
     for holder in range(2):
         state["said"][holder, SIZE:BLANK_POINTS] = 0
@@ -66,7 +66,7 @@ def rehearse(state: State, seat: int, if_unheard: bool) -> bool:
     own_answers = int(state["answered"][seat])
     proceed(state)
     while True:
-        if state["step"] >= known["step"] and looks_alike(state, known, seat):
+        if state["step"] >= known["step"] and matches_view(state, known, seat):
             state["answered"][seat] = own_answers
             return True
         question = int(state["question"])
@@ -79,13 +79,13 @@ def rehearse(state: State, seat: int, if_unheard: bool) -> bool:
 
 @kernel
 def resume(state: State, seat: int) -> bool:
-    """False if no play with these cards would look to the seat as the real one did."""
+    """Restore whose turn it is to do what. False if these cards cannot give the seat's view."""
     other = 1 - seat
     waiting = state["to_move"] == other
     if state["to_move"] == NOBODY or not (waiting or (state["veiled"] and seat == state["elder"])):
         return True
     if state["step"] >= DECLARATIONS and not state["played"][state["elder"]]:
-        return rehearse(state, seat, True) or rehearse(state, seat, False)
+        return replay_declarations(state, seat, True) or replay_declarations(state, seat, False)
     his_card = (state["led"] == NO_CARD) == (state["leader"] == other) and state["hand"][other] != 0
     if state["step"] >= DECLARATIONS and state["points"][other] >= BONUS_AT and not his_card:
         ask(state, other, ASK_CLAIM, 0, DECLARE_OR_PASS)

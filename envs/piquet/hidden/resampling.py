@@ -1,4 +1,4 @@
-"""Dealing afresh the cards that a seat cannot see, so that they fit all that it knows."""
+"""Resampling the cards that a seat cannot see, consistently with all that it knows."""
 
 from quatorze.envs.core.rng import shuffle
 from quatorze.envs.jit.arrays import Ints
@@ -16,14 +16,14 @@ from quatorze.envs.jit.primitives import (
     times,
 )
 from quatorze.envs.piquet.hidden.constraints import (
-    CLUES,
+    BOTH_BOUNDS,
+    CONSTRAINTS_END,
     FREE,
     MISSING,
     SURE,
-    WHOLE_REACH,
+    bounds_met,
+    find_constraints,
     fits,
-    note_clues,
-    reach_of,
 )
 from quatorze.envs.piquet.hidden.replay import resume
 from quatorze.envs.piquet.rules import GLIMPSE_END, pack_size
@@ -40,14 +40,14 @@ from quatorze.envs.piquet.state import (
     State,
 )
 
-# After the clues, the notes hold every hand that fits, if they are few and have been listed.
-LISTED, _UNLISTED, _TOO_MANY = CLUES, 0, -1
+# After the constraints, the cache holds a count and then every hand that fits, if they are few.
+LISTED, _UNLISTED, _TOO_MANY = CONSTRAINTS_END, 0, -1
 _TRIES = 400  # random hands tried before all are listed
 
 
 @inline_kernel
 def some_of(cards: int, number: int, key: int) -> int:
-    """So many of these cards, evenly. A word serves six draws, with a bias below 2**-36."""
+    """A uniform choice of `number` cards. A word gives six draws, with bias below 2**-36."""
     size, left, word = count(cards), cards, 0
     fewer = min(number, size - number)
     for done in range(fewer):
@@ -58,33 +58,36 @@ def some_of(cards: int, number: int, key: int) -> int:
 
 
 @kernel
-def list_holdings(notes: Ints, suit: int, holdings: Ints, starts: Ints) -> int:
-    """The ways to hold this suit, by the number of free cards in them, each with its `reach` in
-    the top bits. Those of n cards are from starts[n] to starts[n + 1]. Returns all they reach."""
-    free, listed, reached = notes[FREE] & SUIT << 9 * suit, 0, 0
+def list_holdings(cache: Ints, suit: int, holdings: Ints, starts: Ints) -> int:
+    """List the ways to hold this suit, ordered by their number of free cards.
+
+    Those with n free cards run from starts[n] to starts[n + 1]. Each has its `bounds_met` in the
+    bits above the cards. Returns the union of those bits.
+    """
+    free, listed, any_met = cache[FREE] & SUIT << 9 * suit, 0, 0
     for cards in range(HAND + 2):
         starts[cards], chosen = listed, free
         while cards <= count(free):
             if count(chosen) == cards:
-                reach = reach_of(notes, (chosen | notes[SURE]) >> 9 * suit & SUIT)
-                if reach >= 0:
-                    holdings[listed] = chosen | reach << CARDS
-                    listed, reached = listed + 1, reached | reach << CARDS
+                met = bounds_met(cache, (chosen | cache[SURE]) >> 9 * suit & SUIT)
+                if met >= 0:
+                    holdings[listed] = chosen | met << CARDS
+                    listed, any_met = listed + 1, any_met | met << CARDS
             if not chosen:
                 break
             chosen = (chosen - 1) & free
-    return reached
+    return any_met
 
 
 @kernel
-def list_hands(state: State, notes: Ints) -> None:
-    """Note every hand that fits. Most are ruled out a suit at a time."""
+def list_hands(state: State, cache: Ints) -> None:
+    """Cache every hand that fits. Most are ruled out one suit at a time."""
     holdings, starts = scratch(4 * 512), scratch(4 * 16)
-    later, needed, missing = scratch(5), WHOLE_REACH << CARDS, notes[MISSING]
+    later, needed, missing = scratch(5), BOTH_BOUNDS << CARDS, cache[MISSING]
     later[4] = 0
     for suit in range(3, -1, -1):
-        reached = list_holdings(notes, suit, holdings[512 * suit :], starts[16 * suit :])
-        later[suit] = later[suit + 1] | reached
+        any_met = list_holdings(cache, suit, holdings[512 * suit :], starts[16 * suit :])
+        later[suit] = later[suit + 1] | any_met
     for clubs in holdings[: starts[missing + 1]]:
         for diamonds in holdings[512 : 512 + starts[16 + HAND + 1]]:
             two = clubs | diamonds
@@ -96,32 +99,32 @@ def list_hands(state: State, notes: Ints) -> None:
                     continue
                 rest = 48 + missing - count(three & PACK)
                 for spades in holdings[1536 + starts[rest] : 1536 + starts[rest + 1]]:
-                    hand = notes[SURE] | (three | spades) & PACK
-                    if (three | spades) & needed == needed and fits(state, notes, hand):
-                        notes[LISTED] += 1
-                        if LISTED + notes[LISTED] == len(notes):
-                            notes[LISTED] = _TOO_MANY
+                    hand = cache[SURE] | (three | spades) & PACK
+                    if (three | spades) & needed == needed and fits(state, cache, hand):
+                        cache[LISTED] += 1
+                        if LISTED + cache[LISTED] == len(cache):
+                            cache[LISTED] = _TOO_MANY
                             return
-                        notes[LISTED + notes[LISTED]] = hand
+                        cache[LISTED + cache[LISTED]] = hand
 
 
 @kernel
-def draw_hand(state: State, notes: Ints, key: int) -> int:
-    """Twelve cards that fit the clues, evenly, with those already played."""
+def draw_hand(state: State, cache: Ints, key: int) -> int:
+    """A uniform choice among the hands that fit. A hand includes the cards already played."""
     tries = 0
-    while notes[LISTED] <= _UNLISTED:
-        hand = notes[SURE] | some_of(notes[FREE], notes[MISSING], mix(key, tries))
-        if fits(state, notes, hand):
+    while cache[LISTED] <= _UNLISTED:
+        hand = cache[SURE] | some_of(cache[FREE], cache[MISSING], mix(key, tries))
+        if fits(state, cache, hand):
             return hand
         tries += 1
-        if tries == _TRIES and notes[LISTED] == _UNLISTED:
-            list_hands(state, notes)
-    return notes[LISTED + 1 + below(mix(key, -1), notes[LISTED])]
+        if tries == _TRIES and cache[LISTED] == _UNLISTED:
+            list_hands(state, cache)
+    return cache[LISTED + 1 + below(mix(key, -1), cache[LISTED])]
 
 
 @inline_kernel
 def unseen_by(state: State, seat: int) -> int:
-    """The cards that may be in the other's hand or discards, or in the talon unseen."""
+    """The cards that may be in the opponent's hand or discards, or unseen in the talon."""
     seen = state["hand"][seat] | state["discards"][seat] | state["played"][0] | state["played"][1]
     if state["elder"] == seat:
         seen |= state["glimpsed"] & ~state["glimpsed_taken"]
@@ -130,7 +133,7 @@ def unseen_by(state: State, seat: int) -> int:
 
 @kernel
 def denied_blank(state: State, seat: int) -> bool:
-    """The seat would by now have had to declare a blank, and has not."""
+    """Whether the seat would have had to declare a blank by now, and has not."""
     if state["said"][seat, HAS_BLANK] or state["rubicon"]:
         return not state["said"][seat, HAS_BLANK]
     if state["manual"]:
@@ -152,7 +155,10 @@ def lay_in_pack(state: State, cards: int, first: int, key: int) -> None:
 
 @kernel
 def place_cards(state: State, seat: int, hand: int, key: int) -> bool:
-    """Give the other this hand, with discards and a talon; false if a blank rules those out."""
+    """Give the opponent this hand, and draw his discards and the talon.
+
+    Returns False if they contradict what is known about a blank.
+    """
     other = 1 - seat
     number, rest = int(state["said"][other, EXCHANGED]), unseen_by(state, seat) & ~hand
     dealt = int(state["shown"][other])
@@ -184,18 +190,18 @@ def place_cards(state: State, seat: int, hand: int, key: int) -> bool:
 
 
 @kernel
-def resample(state: State, seat: int, key: int, notes: Ints) -> None:
-    """Make a state that has been through `redact` whole again.
+def resample(state: State, seat: int, key: int, cache: Ints) -> None:
+    """Fill in the hidden cards of a redacted state.
 
-    `notes[0]` is 0 at first. Draws for one position share the notes, which saves work.
+    `cache[0]` must be 0 for a new position. Later calls for that position reuse the cache.
     """
-    if not notes[0]:
-        note_clues(state, seat, unseen_by(state, seat), notes)
-        notes[LISTED] = _UNLISTED
+    if not cache[0]:
+        find_constraints(state, seat, unseen_by(state, seat), cache)
+        cache[LISTED] = _UNLISTED
     known = clone(state)
     while True:
         key = mix(key, 0)
-        hand = draw_hand(state, notes, mix(key, 1))
+        hand = draw_hand(state, cache, mix(key, 1))
         if place_cards(state, seat, hand, mix(key, 2)) and resume(state, seat):
             state["key"] = mix(key, 3)
             return
