@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.core.events import Event
+from quatorze.envs.core.events import Event, Transition
 from quatorze.envs.core.loops import NOTES
 from quatorze.envs.core.registry import definition
 from quatorze.envs.core.rng import check_seed, key_for
@@ -20,6 +20,7 @@ from quatorze.envs.jit.arrays import Record, Records
 
 class _Step(NamedTuple):
     move: str  # empty for the opening position
+    actions: tuple[int, ...]
     chance: str  # the deal or reshuffle that came with it, if any
     after: bytes
 
@@ -103,13 +104,17 @@ class View(Position, ABC):
         lines = (event.text for event in self._history)
         return "\n".join((f"{self.definition.title}, as player {self.seat}", *lines))
 
+    def _events(self, kind: str) -> list[tuple[Any, ...]]:
+        """The values of each event of this kind, oldest first."""
+        return [event.values for event in self._history if event.kind == kind]
+
     def sample(self, seed: int | None = None) -> "Game":
         """A game to play on, in which the hidden cards are dealt afresh to fit this view."""
         states, key = copy_states(self._states), key_for(check_seed(seed), "sample")
         self.definition.loops.resample(states, self.seat, key, np.zeros(NOTES, np.int64))
         game = Game(self.definition, self.rules, states, recorded=False)
         # This seat remembers the whole game; the others know only the position.
-        game._told[self.seat] = 1, self._history
+        game._histories[self.seat] = 1, self._history
         return game
 
     def _checked(self, move: str) -> tuple[int, ...]:
@@ -149,9 +154,9 @@ class Game(Position):
         super().__init__(definition, rules, states)
         self._recorded = recorded
         opening = definition.notation.spell_chance(states[0]) if recorded else ""
-        self._steps = [_Step("", opening, states.tobytes())]
+        self._steps = [_Step("", (), opening, states.tobytes())]
         # For each seat: how many steps have been narrated to it, and their events
-        self._told: dict[int, tuple[int, tuple[Event, ...]]] = {}
+        self._histories: dict[int, tuple[int, tuple[Event, ...]]] = {}
 
     @property
     def num_players(self) -> int:
@@ -187,7 +192,7 @@ class Game(Position):
         after = self.definition.after(self._states, actions)
         dealt = after[0]["shuffles"] != self._state["shuffles"]
         chance = notation.spell_chance(after[0]) if dealt else ""
-        self._steps.append(_Step(notation.spell(actions), chance, after.tobytes()))
+        self._steps.append(_Step(notation.spell(actions), tuple(actions), chance, after.tobytes()))
         self._states = after
 
     def stack(self, line: str) -> None:
@@ -198,8 +203,8 @@ class Game(Position):
         if len(self._steps) == 1 or not self.definition.notation.CHANCE_COMES_FIRST:
             self.definition.kernels.deal(states[0])
             chance = self.definition.notation.spell_chance(states[0])
-            self._steps[-1] = _Step(last.move, chance, states.tobytes())
-            self._told = {}
+            self._steps[-1] = last._replace(chance=chance, after=states.tobytes())
+            self._histories = {}
         self._states = states
 
     def view(self, seat: int | None = None) -> View:
@@ -209,19 +214,21 @@ class Game(Position):
         seat = self._state["to_move"] if seat is None else seat
         seat = whole_number("seat", seat, 0, self.num_players - 1)
         return self.definition.view(
-            self.definition, self.rules, self._states, seat, self._tell(seat)
+            self.definition, self.rules, self._states, seat, self._history_of(seat)
         )
 
-    def _tell(self, seat: int) -> tuple[Event, ...]:
-        told, history = self._told.get(seat, (0, ()))
-        news: list[Event] = []
-        for number in range(told, len(self._steps)):
-            before = self._position(number - 1) if number else None
-            move = self._steps[number].move
-            after = self._position(number)
-            news += self.definition.narrate(self.definition, before, move, after, seat)
-        self._told[seat] = len(self._steps), (*history, *news)
-        return self._told[seat][1]
+    def _history_of(self, seat: int) -> tuple[Event, ...]:
+        narrated, history = self._histories.get(seat, (0, ()))
+        events: list[Event] = []
+        for step in range(narrated, len(self._steps)):
+            events += self.definition.narrate(self.definition, self._transition(step), seat)
+        self._histories[seat] = len(self._steps), (*history, *events)
+        return self._histories[seat][1]
+
+    def _transition(self, step: int) -> Transition:
+        before = self._position(step - 1) if step else None
+        move, actions, _, _ = self._steps[step]
+        return Transition(before, move, actions, self._position(step))
 
     def _position(self, step: int) -> Records:
         return states_from_bytes(self._steps[step].after, self._states.dtype)
@@ -229,7 +236,7 @@ class Game(Position):
     def copy(self) -> Self:
         """An independent game that would go on exactly as this one."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _steps=self._steps.copy(), _told=self._told.copy())
+        vars(twin).update(vars(self), _steps=self._steps.copy(), _histories=self._histories.copy())
         return twin
 
     __copy__ = copy
@@ -241,11 +248,12 @@ class Game(Position):
         """The game so far, chance included, as `from_record` reads it."""
         if not self._recorded:
             raise InputError("a sampled game has no record: its hidden cards have no past")
-        order = -1 if self.definition.notation.CHANCE_COMES_FIRST else 1
+        chance_first = self.definition.notation.CHANCE_COMES_FIRST
+        pairs = ((s.chance, s.move) if chance_first else (s.move, s.chance) for s in self._steps)
         record: dict[str, Any] = {
             "game": self.name,
             "rules": self.rules.as_played(self._position(0)[0]).changed(),
-            "moves": [line for step in self._steps for line in step[:2][::order] if line],
+            "moves": [line for pair in pairs for line in pair if line],
         }
         if self.over:
             record["result"] = {"scores": self.scores, "winner": self.winner}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from quatorze.envs.core import loops
-from quatorze.envs.core.events import Event
+from quatorze.envs.core.events import Event, Transition
 from quatorze.envs.core.layout import Field, Layout
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.scene import Scene
@@ -98,8 +98,8 @@ class GameSpec(Generic[V]):
     view: type[V]
     notation: Notation
     referee: Referee
-    narrate: Callable[["GameSpec", Records | None, str, Records, int], list[Event]]
-    comment: Callable[["GameSpec", Records | None, str, Records, int | None], list[str]]
+    narrate: Callable[["GameSpec", Transition, int], list[Event]]
+    comment: Callable[["GameSpec", Transition, int | None], list[str]]
     draw: Callable[[Mapping[int, V], Record | None], Scene]
     encoding_version: int = 0
     rules_version: int = 1

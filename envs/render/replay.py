@@ -26,9 +26,7 @@ def moves_made(game: Game) -> int:
 def comment(game: Game, seat: int | None, number: int | None = None) -> list[str]:
     """What a move brought about, by default the last. Move 0 is the opening deal."""
     number = moves_made(game) if number is None else number
-    before = game._position(number - 1) if number else None
-    move, after = game._steps[number].move, game._position(number)
-    return game.definition.comment(game.definition, before, move, after, seat)
+    return game.definition.comment(game.definition, game._transition(number), seat)
 
 
 def table_of(game: Game, seat: int | None) -> Scene:
@@ -47,7 +45,7 @@ def tables_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
     if (moves := moves_made(game)) > MAX_MOVES:
         raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
     stage, last = game.copy(), None
-    stage._steps, stage._told = [], {}
+    stage._steps, stage._histories = [], {}
     for number, event in enumerate(game._steps):
         stage._steps.append(event)
         stage._states = game._position(number)

@@ -1,18 +1,21 @@
-"""A move of Le 14 told to a person."""
+"""Commentary on a move of Le 14, for a person."""
 
+from quatorze.envs.core.events import Transition
 from quatorze.envs.core.spec import GameSpec
-from quatorze.envs.jit.arrays import Records
-from quatorze.envs.le14.text.narration import lines_of
+from quatorze.envs.le14.text.narration import narrate
 
 
-def comment(
-    definition: GameSpec, before: Records | None, move: str, after: Records, seat: int | None
-) -> list[str]:
-    """As the seat hears it, or with None as one who sees all the cards."""
-    if before is not None:
-        hearer = int(before[0]["to_move"]) if seat is None else seat
-        return lines_of(before[0], move, after[0], hearer)
+def comment(spec: GameSpec, transition: Transition, seat: int | None) -> list[str]:
+    """The lines for one seat, or with None for a spectator who sees every card."""
+    if seat is None and transition.before is not None:
+        seat = int(transition.before[0]["to_move"])  # only the mover learns of new cards
     if seat is not None:
-        return lines_of(None, move, after[0], seat)
-    told = [lines_of(None, move, after[0], seat) for seat in range(after[0]["players"])]
-    return [f"player {seat}'s {lines[0]}" for seat, lines in enumerate(told)] + told[0][1:]
+        return [event.text for event in narrate(spec, transition, seat)]
+    openings = [narrate(spec, transition, n) for n in range(transition.after[0]["players"])]
+    hands = [
+        f"player {holder}'s {event.text}"
+        for holder, events in enumerate(openings)
+        for event in events
+        if event.kind == "hand"
+    ]
+    return hands + [event.text for event in openings[0] if event.kind != "hand"]

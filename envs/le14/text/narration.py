@@ -1,30 +1,46 @@
-"""A game of Le 14 told to one seat. Every move is public; of hands it reads only the seat's own."""
+"""The events of Le 14, for one seat. Every move is public, and only the seat's own hand is read.
 
-from quatorze.envs.core.events import Event
+kind       values
+hand       the seat's first cards
+pile       the discards, top last
+shuffle
+move       player, move
+drawn      the card that the seat drew from the stock
+packet     player, and his new cards if he is the seat
+end        the winner, or None if the game is cut short
+"""
+
+from quatorze.envs.core.events import Event, Transition
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import NOBODY
-from quatorze.envs.jit.arrays import Record, Records
-from quatorze.envs.le14.text.notation import names_of, text_of
+from quatorze.envs.le14.state import DRAW_STOCK
+from quatorze.envs.le14.text.notation import names_in_order, names_of
 
 
-def narrate(
-    spec: GameSpec, before: Records | None, move: str, after: Records, seat: int
-) -> list[Event]:
-    lines = lines_of(None if before is None else before[0], move, after[0], seat)
-    return [Event("", line) for line in lines]
-
-
-def lines_of(before: Record | None, move: str, after: Record, seat: int) -> list[str]:
-    hand = " ".join(names_of(after["hand"][seat]))
-    if before is None:
-        return [f"hand: {hand}", f"discard pile: {text_of(after['pile'][: after['pile_size']])}"]
-    mover = int(before["to_move"])
-    lines = ["the discards are shuffled"] if after["shuffles"] != before["shuffles"] else []
-    lines.append(f"player {mover}: {move}")
-    if mover == seat and move == "draw stock":
-        lines.append(f"drawn: {names_of(after['hand'][seat] - before['hand'][seat])[0]}")
+def narrate(spec: GameSpec, transition: Transition, seat: int) -> list[Event]:
+    """The events that the seat learns of from one move."""
+    after = transition.after[0]
+    if transition.before is None:
+        hand = names_of(after["hand"][seat])
+        pile = names_in_order(after["pile"][: after["pile_size"]])
+        return [
+            Event("hand", f"hand: {' '.join(hand)}", hand),
+            Event("pile", f"discard pile: {' '.join(pile)}", pile),
+        ]
+    before, move = transition.before[0], transition.move
+    mover, events = int(before["to_move"]), []
+    if after["shuffles"] != before["shuffles"]:
+        events.append(Event("shuffle", "the discards are shuffled"))
+    events.append(Event("move", f"player {mover}: {move}", (mover, move)))
+    if mover == seat and transition.actions == (DRAW_STOCK,):
+        card = names_of(after["hand"][seat] - before["hand"][seat])[0]
+        events.append(Event("drawn", f"drawn: {card}", (card,)))
     if after["packets_left"][mover] != before["packets_left"][mover]:
-        lines.append(f"player {mover} picks up a packet" + (f": {hand}" if mover == seat else ""))
-    if after["to_move"] == NOBODY:
-        lines.append("the game is cut short" if after["truncated"] else f"player {mover} wins")
-    return lines
+        packet = names_of(after["hand"][seat]) if mover == seat else ()
+        text = f"player {mover} picks up a packet" + (f": {' '.join(packet)}" if packet else "")
+        events.append(Event("packet", text, (mover, *packet)))
+    if after["truncated"]:
+        events.append(Event("end", "the game is cut short", (None,)))
+    elif after["to_move"] == NOBODY:
+        events.append(Event("end", f"player {mover} wins", (mover,)))
+    return events

@@ -1,6 +1,5 @@
 """Piquet's table, described from views."""
 
-import re
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -8,6 +7,7 @@ from quatorze.envs.core.scene import Group, Row, Scene, Sheet, counted, ending, 
 from quatorze.envs.jit.arrays import Record
 from quatorze.envs.piquet.announcements import Announcements
 from quatorze.envs.piquet.state import HAND
+from quatorze.envs.piquet.text.narration import ruff_name
 from quatorze.envs.piquet.text.notation import CARD_NAMES, pack_of
 from quatorze.envs.piquet.view import PiquetView
 
@@ -46,7 +46,7 @@ def describe(views: Views, truth: Record | None) -> Scene:
 
 
 def _best_view(views: Views, seat: int) -> PiquetView:
-    """In Rubicon, younger knows of his own points before elder does."""
+    """The seat's own view if there is one: in Rubicon, younger knows his points before elder."""
     return views.get(seat) or views[min(views)]
 
 
@@ -56,7 +56,7 @@ def _seat_row(views: Views, seat: int) -> Row:
     notes = [counted(view.scores[seat], "point"), counted(said.tricks, "trick")]
     return Row(
         f"player {seat}, {'elder' if seat == view.elder else 'younger'}",
-        ", ".join(notes + _calls(said, _ruff(view))),
+        ", ".join(notes + _calls(said, ruff_name(view._state))),
         (
             Group("hand", view.hand if own else face_down(HAND - len(played))),
             Group("played", played, small=True),
@@ -64,10 +64,6 @@ def _seat_row(views: Views, seat: int) -> Row:
         ),
         on_turn=own and view.on_turn,
     )
-
-
-def _ruff(view: PiquetView) -> str:
-    return "point" if view._state["rubicon"] else "ruff"
 
 
 def _calls(said: Announcements, ruff: str) -> list[str]:
@@ -85,14 +81,14 @@ def _calls(said: Announcements, ruff: str) -> list[str]:
 def _trick(view: PiquetView) -> Group:
     if view.led:
         return Group("led", (view.led,))
-    plays = re.findall(r": play (\w\w)$", view.information_state()[-1000:], re.MULTILINE)
-    return Group("last trick", tuple(plays[-2:]) if view.played[0] else ())
+    cards = tuple(card for _, card in view._events("play")[-2:])
+    return Group("last trick", cards if view.played[0] else ())
 
 
 def _task(view: PiquetView) -> str:
     if not view.phase:
         return ""
-    called = _ruff(view) if view.phase == "ruff" else view.phase
+    called = ruff_name(view._state) if view.phase == "ruff" else view.phase
     task = _TASKS.get(view.phase, f"declare the {called} or pass")
     if view.exchange_limits:
         least, most = view.exchange_limits
@@ -108,14 +104,14 @@ def _sheet(views: Views) -> Sheet:
         parts = [said.blank_points, said.ruff_points, said.sequence_points, said.set_points]
         parts.append(said.bonus_points)
         columns.append((*parts, points - sum(parts), best.scores[seat]))
-    names = ("blank", _ruff(view), "sequences", "sets", "pique, repique", "play", "total")
+    ruff = ruff_name(view._state)
+    names = ("blank", ruff, "sequences", "sets", "pique, repique", "play", "total")
     return Sheet((*_earlier_deals(view), *zip(names, zip(*columns, strict=True), strict=True)))
 
 
 def _earlier_deals(view: PiquetView) -> list[tuple[str, tuple[int, ...]]]:
-    """A line for each of the last few, and one for any before them."""
-    told = re.findall(r"^totals: (\d+) to (\d+)$", view.information_state(), re.MULTILINE)
-    totals = [(int(first), int(second)) for first, second in told[-_DEALS_LISTED:]]
+    """The points of each recent deal, with any older deals summed in the first line."""
+    totals = view._events("totals")[-_DEALS_LISTED:]
     start = view.deal - len(totals)
     return [
         (f"deals 1 to {deal}" if deal == start > 1 else f"deal {deal}", (c - a, d - b))

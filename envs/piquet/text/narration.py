@@ -1,103 +1,169 @@
-"""A game of Piquet told to one seat.
+"""The events of Piquet, for one seat.
 
-The lines come from that seat's own redacted state, so they can hold nothing hidden, and a pass
-reads exactly as having nothing to declare. For that the facts are listed in the order in which
-they can happen: it then makes no difference how many moves they took.
+Events come from the seat's redacted state. So they hold nothing hidden, and a pass looks the same
+as having nothing to declare. They are listed in the order in which they can happen, which keeps
+the history the same however many passes came between them.
+
+kind             values
+play             player, card
+move             player, move (the seat's own, other than a play)
+totals           each player's total before this deal
+deal             its number, elder
+dealt, taken     player, cards
+promise          elder, the number of cards that he will exchange
+blank            player
+shown            player, cards
+exchange         player, number of cards
+talon_seen       cards
+talon_taken      cards
+announcement     player, part, size
+tie_break        player, part, value or rank
+verdict          part, verdict
+score            player, points, what for: "blank", a part, "pique" or "repique"
+points           each player's points in this deal
+end              each player's total
+
+A part is "ruff" ("point" in Rubicon), "sequence" or "set".
 """
 
 from collections.abc import Iterator
+from typing import Any
 
-from quatorze.envs.core.events import Event
+from numpy.typing import NDArray
+
+from quatorze.envs.core.events import Event, Transition
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import NOBODY
-from quatorze.envs.jit.arrays import Record, Records
+from quatorze.envs.jit.arrays import Record
 from quatorze.envs.piquet.announcements import Announcements, announcements
 from quatorze.envs.piquet.rules import REPIQUE
-from quatorze.envs.piquet.text.notation import names_of
+from quatorze.envs.piquet.state import DISCARD
+from quatorze.envs.piquet.text.notation import CARD_NAMES, names_of
 
 VERDICTS = (None, "good", "equal", "not good")
 
 
-def narrate(
-    spec: GameSpec, before: Records | None, move: str, after: Records, seat: int
-) -> list[Event]:
-    mover = seat if before is None else int(before[0]["to_move"])
-    lines = []
-    if move and (mover == seat or move.startswith("play")):
-        lines.append(f"player {mover}: {move}")
-    earlier = None if before is None else spec.redacted(before, seat)[0]
-    lines += news(earlier, spec.redacted(after, seat)[0], (seat,))
-    return [Event("", line) for line in lines]
+def narrate(spec: GameSpec, transition: Transition, seat: int) -> list[Event]:
+    """The events that the seat learns of from one move."""
+    before = None if transition.before is None else spec.redacted(transition.before, seat)[0]
+    after = spec.redacted(transition.after, seat)[0]
+    return move_events(transition, (seat,)) + new_events(before, after, (seat,))
 
 
-def news(before: Record | None, after: Record, seats: tuple[int, ...]) -> list[str]:
-    """The facts that have come about, with the private ones of these seats."""
+def move_events(transition: Transition, seats: tuple[int, ...]) -> list[Event]:
+    """The move itself, if these seats see it. A card is public; any other move is private."""
+    if transition.before is None:
+        return []
+    mover, action = int(transition.before[0]["to_move"]), transition.actions[-1]
+    text = f"player {mover}: {transition.move}"
+    if action < DISCARD:
+        return [Event("play", text, (mover, CARD_NAMES[action]))]
+    return [Event("move", text, (mover, transition.move))] if mover in seats else []
+
+
+def new_events(before: Record | None, after: Record, seats: tuple[int, ...]) -> list[Event]:
+    """The facts of `after` that `before` lacks, including those private to these seats."""
     same_deal = before is not None and before["shuffles"] == after["shuffles"]
     old = set(_facts(before, seats)) if same_deal else set()
     return [fact for fact in _facts(after, seats) if fact not in old]
 
 
-def _cards(cards: int) -> str:
-    return " ".join(names_of(cards))
+def ruff_name(state: Record) -> str:
+    return "point" if state["rubicon"] else "ruff"
 
 
-def _facts(state: Record, seats: tuple[int, ...]) -> Iterator[str]:
+def _with_cards(kind: str, opening: str, cards: int, *values: int) -> Event:
+    names = names_of(cards)
+    return Event(kind, f"{opening} {' '.join(names)}", (*values, names))
+
+
+def _with_numbers(kind: str, opening: str, by_seat: NDArray[Any]) -> Event:
+    first, second = by_seat.tolist()
+    return Event(kind, f"{opening}: {first} to {second}", (first, second))
+
+
+def _score(holder: int, points: int, what: str, in_words: str) -> Event:
+    return Event("score", f"player {holder} scores {points} for {in_words}", (holder, points, what))
+
+
+def _facts(state: Record, seats: tuple[int, ...]) -> Iterator[Event]:
     elder = int(state["elder"])
     played = int(state["played"][0] | state["played"][1])
-    said = [announcements(state, holder) for holder in (0, 1)]
-    if played.bit_count() <= 1:  # from the second card on, nothing here is news
-        yield from _before_tricks(state, seats, [(who, said[who]) for who in (elder, 1 - elder)])
+    said = {holder: announcements(state, holder) for holder in (elder, 1 - elder)}
+    if played.bit_count() <= 1:  # these do not change after the first lead
+        yield from _deal_facts(state, seats)
+        yield from _exchange_facts(state, seats, said)
+        yield from _declaration_facts(state, said)
     for holder in (0, 1):
         if bonus := said[holder].bonus_points:
-            yield f"player {holder} scores {bonus} for {'repique' if bonus == REPIQUE else 'pique'}"
+            what = "repique" if bonus == REPIQUE else "pique"
+            yield _score(holder, bonus, what, what)
     if played:
-        yield "points in this deal: {} to {}".format(*state["points"].tolist())
+        yield _with_numbers("points", "points in this deal", state["points"])
     if state["to_move"] == NOBODY:
-        yield "the game ends: {} to {}".format(*(state["banked"] + state["points"]).tolist())
+        yield _with_numbers("end", "the game ends", state["banked"] + state["points"])
 
 
-def _before_tricks(
-    state: Record, seats: tuple[int, ...], said: list[tuple[int, Announcements]]
-) -> Iterator[str]:
-    if state["shuffles"] > 1:
-        yield "totals: {} to {}".format(*state["banked"].tolist())
-    yield f"deal {state['shuffles']}: player {state['elder']} is elder"
-    whose = {seat: f"player {seat}, " * (len(seats) > 1) for seat in seats}
-    yield from (f"{whose[seat]}dealt: {_cards(state['dealt'][seat])}" for seat in seats)
-    shown = {who: f"player {who} shows {_cards(state['shown'][who])}" for who in (0, 1)}
-    if state["promised"]:
-        yield f"player {state['elder']} will exchange {state['promised']}"
-    for holder, his in said:
+def _own_cards(kind: str, seat: int, cards: int, seats: tuple[int, ...]) -> Event:
+    whose = f"player {seat}, " if len(seats) > 1 else ""
+    return _with_cards(kind, f"{whose}{kind}:", cards, seat)
+
+
+def _shown(state: Record, holder: int) -> Event:
+    return _with_cards("shown", f"player {holder} shows", state["shown"][holder], holder)
+
+
+def _deal_facts(state: Record, seats: tuple[int, ...]) -> Iterator[Event]:
+    deal, elder = int(state["shuffles"]), int(state["elder"])
+    if deal > 1:
+        yield _with_numbers("totals", "totals", state["banked"])
+    yield Event("deal", f"deal {deal}: player {elder} is elder", (deal, elder))
+    for seat in seats:
+        yield _own_cards("dealt", seat, state["dealt"][seat], seats)
+    if number := int(state["promised"]):
+        yield Event("promise", f"player {elder} will exchange {number}", (elder, number))
+
+
+def _exchange_facts(
+    state: Record, seats: tuple[int, ...], said: dict[int, Announcements]
+) -> Iterator[Event]:
+    for holder, his in said.items():
         if his.blank:
-            yield f"player {holder} declares a blank"
+            yield Event("blank", f"player {holder} declares a blank", (holder,))
         if his.blank and not state["rubicon"]:
-            yield shown[holder]
-    for holder, his in said:
+            yield _shown(state, holder)
+    for holder, his in said.items():
         if his.blank_points:
-            yield f"player {holder} scores {his.blank_points} for the blank"
-    for holder, his in said:
-        if his.exchanged:
-            yield f"player {holder} exchanges {his.exchanged}"
+            yield _score(holder, his.blank_points, "blank", "the blank")
+    for holder, his in said.items():
+        if number := his.exchanged:
+            yield Event("exchange", f"player {holder} exchanges {number}", (holder, number))
     for seat in seats:
         if taken := (state["hand"][seat] | state["played"][seat]) & ~state["dealt"][seat]:
-            yield f"{whose[seat]}taken: {_cards(taken)}"
+            yield _own_cards("taken", seat, taken, seats)
     if state["glimpsed"]:
-        yield f"seen in the talon: {_cards(state['glimpsed'])}"
+        yield _with_cards("talon_seen", "seen in the talon:", state["glimpsed"])
     if state["glimpsed_taken"]:
-        yield f"of those, younger takes {_cards(state['glimpsed_taken'])}"
-    yield from (shown[who] for who in (0, 1) if state["rubicon"] and state["shown"][who])
+        yield _with_cards("talon_taken", "of those, younger takes", state["glimpsed_taken"])
+    if state["rubicon"]:
+        yield from (_shown(state, holder) for holder in (0, 1) if state["shown"][holder])
 
-    for part, name in enumerate(("point" if state["rubicon"] else "ruff", "sequence", "set")):
-        for holder, his in said:
+
+def _declaration_facts(state: Record, said: dict[int, Announcements]) -> Iterator[Event]:
+    for part, name in enumerate((ruff_name(state), "sequence", "set")):
+        for holder, his in said.items():
             if size := (his.ruff, his.sequence, his.set)[part]:
-                yield f"player {holder} announces a {name} of {size}"
-        for holder, his in said:
+                text = f"player {holder} announces a {name} of {size}"
+                yield Event("announcement", text, (holder, name, size))
+        for holder, his in said.items():
             if tie_break := (his.point_value, his.sequence_top, his.set_rank)[part]:
-                yield f"player {holder} names his {name}: {tie_break}"
-        if state["verdict"][part]:
-            yield f"elder's {name} is {VERDICTS[state['verdict'][part]]}"
-        for holder, his in said:
+                text = f"player {holder} names his {name}: {tie_break}"
+                yield Event("tie_break", text, (holder, name, tie_break))
+        if verdict := VERDICTS[state["verdict"][part]]:
+            yield Event("verdict", f"elder's {name} is {verdict}", (name, verdict))
+        for holder, his in said.items():
             if points := (his.ruff_points, his.sequence_points, his.set_points)[part]:
                 named = ((), his.named_sequences, his.named_sets)[part]
-                what = ", ".join(f"{size} {('to', 'of')[part - 1]} {rank}" for size, rank in named)
-                yield f"player {holder} scores {points} for the {name}" + (what and f" ({what})")
+                link = "to" if name == "sequence" else "of"
+                listed = ", ".join(f"{size} {link} {rank}" for size, rank in named)
+                yield _score(holder, points, name, f"the {name}" + (listed and f" ({listed})"))
