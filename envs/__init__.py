@@ -1,1 +1,1 @@
-"""The games and their adapters. Knows no particular agent and never imports torch."""
+"""The games and their adapters. Nothing here imports torch or any particular agent."""

@@ -15,14 +15,26 @@ from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.state import NOBODY, copy_states, states_from_bytes
 from quatorze.envs.core.transcript import Transcript
 from quatorze.envs.io.errors import IllegalMove, unknown
-from quatorze.envs.render.window import RENDER_MODES, Screen
+from quatorze.envs.render.window import RENDER_MODES, Renderer
 from quatorze.envs.runtime.config import EnvConfig
 
 Observation = dict[str, NDArray[Any]]
 
 
 class CardGameEnv(AECEnv):  # type: ignore[misc]
-    """Every seat of one game. It makes its own checks, which cost far less than wrappers."""
+    """A PettingZoo AEC environment, with an agent for each seat.
+
+    It makes its own checks, which cost far less than PettingZoo's wrappers.
+
+    Args:
+        game: "piquet" or "le14".
+        reward: "win" pays by the outcome, and "margin" by the lead in points or cards.
+        on_illegal: After an action outside the mask, "lose" forfeits the game and "raise" raises
+            IllegalMove.
+        render_mode: "ansi", "rgb_array", "human" or None.
+        render_seat: The seat whose view is rendered, or "all". By default, the selected agent's.
+        **rules: The game's options.
+    """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 1, "is_parallelizable": False}  # noqa: RUF012
 
@@ -41,8 +53,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self.rules = self._config.rules
         name = f"{definition.name}_v{definition.encoding_version}"
         self.metadata = {**self.metadata, "name": name}
-        self._screen = Screen(render_mode, render_seat, self.rules.seats)
-        self.render_mode, self._watched = self._screen.mode, self._screen.follows_play
+        self._renderer = Renderer(render_mode, render_seat, self.rules.seats)
+        self.render_mode, self._auto_render = self._renderer.mode, self._renderer.automatic
 
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.seats)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
@@ -61,11 +73,11 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._undealt = definition.new_states(self.rules).tobytes()
         self._states = definition.new_states(self.rules)
         self._seed, self._games = check_seed(None), 0
-        self._log: Transcript | None = None
+        self._transcript: Transcript | None = None
         self._live = False
-        self._bind()
+        self._bind_kernels()
 
-    def _bind(self) -> None:
+    def _bind_kernels(self) -> None:
         self._act = self.definition.loops.act.unchecked
         self._look = self.definition.loops.look.unchecked
 
@@ -75,10 +87,10 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._states = copy_states(self._states)
-        self._bind()
+        self._bind_kernels()
 
     def __copy__(self) -> Self:
-        """Two environments that shared one log of moves would spoil it for each other."""
+        """Copy deeply, as two environments cannot share one transcript."""
         return deepcopy(self)
 
     def observation_space(self, agent: str) -> spaces.Dict:
@@ -88,19 +100,25 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Start a new game.
+
+        Args:
+            seed: Fixes this game and those of later resets that give no seed.
+            options: `{"record": record}` starts from the end of that record.
+        """
         seed, games = (self._seed, self._games) if seed is None else (check_seed(seed), 0)
         key = key_for(seed, "training", self.definition.name, games)
         recorded = self._config.recorded_game(options, key)
         self._seed, self._games = seed, games + 1
         if recorded:
             self._states = copy_states(recorded._states)
-            self._log = Transcript(self.definition, recorded.rules, recorded)
+            self._transcript = Transcript(self.definition, recorded.rules, recorded)
             to_move = int(self._states[0]["to_move"])
         else:
             self._states = states_from_bytes(self._undealt, self._states.dtype)
             to_move = self.definition.loops.begin.unchecked(self._states, key)
-            self._log = Transcript(self.definition, self.rules, self._states.tobytes())
-        self._actions = self._log.actions
+            self._transcript = Transcript(self.definition, self.rules, self._states.tobytes())
+        self._actions = self._transcript.actions
         self.agents = agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(agents, 0.0)
@@ -112,10 +130,15 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._live = True
         if to_move == NOBODY:
             self._end(NOBODY)
-        if self._watched:
+        if self._auto_render:
             self.render()
 
     def step(self, action: Any) -> None:
+        """Take an action for the selected agent.
+
+        Args:
+            action: An index into the action space, or None once the game is over.
+        """
         if not self._live:
             self._step_when_over(action)
             return
@@ -133,7 +156,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         else:
             self._config.warn_of_forfeit()
             self._end(self._seats[self.agent_selection])
-        if self._watched:
+        if self._auto_render:
             self.render()
 
     def _checked(self, action: Any) -> int:
@@ -159,9 +182,17 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._live = False
 
     def observe(self, agent: str) -> Observation:
+        """Encode what an agent knows.
+
+        Args:
+            agent: One of `possible_agents`.
+
+        Returns:
+            New arrays under "observation" and "action_mask".
+        """
         seat = self._seats.get(agent)
-        if seat is None or self._log is None:
-            self._transcript()
+        if seat is None or self._transcript is None:
+            self._started()
             raise unknown("agent", agent, self._seats)
         observation = np.empty(self._observation_size, np.uint8)
         mask = np.empty(self._num_actions, np.int8)
@@ -170,20 +201,25 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
 
     def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, Any]:
         if not self._live:
-            self._transcript()
+            self._started()
             return super().last(observe)
         agent = self.agent_selection
         return self.observe(agent) if observe else None, 0.0, False, False, self.infos[agent]
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
-        self._transcript()
+        self._started()
         while self.agents and max_iter > 0:
             max_iter -= 1
             yield self.agent_selection
 
     def state(self) -> NDArray[np.uint8]:
-        """The observation of the seat to move and all that it cannot see, for a critic."""
-        self._transcript()
+        """Encode the whole state, for a centralised critic.
+
+        Returns:
+            The observation of the seat to move and its hidden cards, laid out as
+            `definition.state`.
+        """
+        self._started()
         layout, seat = self.definition.state, max(int(self._states[0]["to_move"]), 0)
         state = np.zeros(layout.size, np.uint8)
         state[: self._observation_size] = self.definition.look(self._states, seat)[0]
@@ -194,18 +230,23 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
     @property
     def game(self) -> Game:
         """A copy of the game, as of the last whole move."""
-        return self._transcript().game().copy()
+        return self._started().game().copy()
 
-    def _transcript(self) -> Transcript:
-        if self._log is None:
+    def _started(self) -> Transcript:
+        """The transcript of the current game. Raises before the first `reset`."""
+        if self._transcript is None:
             raise RuntimeError("there is no game yet: call reset() first")
-        return self._log
+        return self._transcript
 
     def render(self) -> Any:
-        """The table as `render_seat` sees it; by default as the selected agent does."""
+        """Show the game as `render_seat` sees it.
+
+        Returns:
+            Text for "ansi", an image for "rgb_array", and otherwise None.
+        """
         if self.render_mode is None:
             return None
-        return self._screen.show(self._transcript().game(), self._seats[self.agent_selection])
+        return self._renderer.show(self._started().game(), self._seats[self.agent_selection])
 
     def close(self) -> None:
-        self._screen.close()
+        self._renderer.close()

@@ -1,4 +1,4 @@
-"""The raw batch: many games, every seat, plain arrays."""
+"""The raw batch: many games at once, with every seat played through plain arrays."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,20 +19,35 @@ MAX_THREADS = 256
 
 
 class Step(NamedTuple):
+    """What `Batch.reset` and `Batch.step` return. Each array has a row for each environment."""
+
     observations: NDArray[np.uint8]  # of the seat to move
     masks: NDArray[np.bool_]
     to_move: NDArray[np.int64]
-    rewards: NDArray[np.float32]  # a column a seat
+    rewards: NDArray[np.float32]  # a column for each seat
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
 
 
 class Batch:
-    """Games in lanes. One that ends restarts at once: its lane then holds the old game's rewards
-    and flags with the new game's first observation.
+    """Many games stepped at once. Each environment shows the seat that is to move.
 
-    Every step writes into the same arrays, so copy what you keep. `illegal_action` flags the
-    lanes that the last step forfeited.
+    A game that ends restarts in the same step. Its row then holds the old game's rewards and flags
+    with the new game's first observation. Every step writes into the same arrays, so copy what
+    you keep.
+
+    Args:
+        game: "piquet" or "le14".
+        num_envs: The number of environments.
+        seed: Fixes every deal, and `random_actions`. By default it is random.
+        threads: The number of threads to step with. It changes no result.
+        reward: "win" pays by the outcome, and "margin" by the lead in points or cards.
+        on_illegal: After an action outside the mask, "lose" forfeits the game and "raise" raises
+            IllegalMove.
+        **rules: The game's options.
+
+    Attributes:
+        illegal_action: For each environment, whether the last step forfeited its game.
     """
 
     def __init__(
@@ -49,22 +64,22 @@ class Batch:
         self._config = EnvConfig(game, reward, on_illegal, rules)
         self.definition = self._config.spec
         self.rules = self._config.rules
-        self.num_envs = lanes = whole_number("num_envs", num_envs, 1, MAX_ENVS)
-        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), lanes)
-        self._streams = np.zeros(lanes, STREAMS)
+        self.num_envs = num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), num_envs)
+        self._streams = np.zeros(num_envs, STREAMS)
         self._seed(seed)
-        self._states = self.definition.new_states(self.rules, lanes)
+        self._states = self.definition.new_states(self.rules, num_envs)
         self._step = Step(
-            np.zeros((lanes, self.definition.observation.size), np.uint8),
-            np.zeros((lanes, self.definition.num_actions), np.bool_),
-            np.zeros(lanes, np.int64),
-            np.zeros((lanes, self.rules.seats), np.float32),
-            np.zeros(lanes, np.bool_),
-            np.zeros(lanes, np.bool_),
+            np.zeros((num_envs, self.definition.observation.size), np.uint8),
+            np.zeros((num_envs, self.definition.num_actions), np.bool_),
+            np.zeros(num_envs, np.int64),
+            np.zeros((num_envs, self.rules.seats), np.float32),
+            np.zeros(num_envs, np.bool_),
+            np.zeros(num_envs, np.bool_),
         )
-        self.illegal_action = np.zeros(lanes, np.bool_)
+        self.illegal_action = np.zeros(num_envs, np.bool_)
         self._started = False
-        self._cut()
+        self._partition()
 
     @property
     def _loops(self) -> Any:
@@ -76,11 +91,11 @@ class Batch:
         self._streams["rng_key"] = env_keys(key_for(seed, "random actions", name), self.num_envs)
         self._streams["games"] = self._streams["rng_draws"] = 0
 
-    def _cut(self) -> None:
-        """Give each thread a run of lanes. Lanes share nothing, so the cut changes no result."""
-        step, lanes = self._step, self.num_envs
+    def _partition(self) -> None:
+        """Give each thread a contiguous slice of the environments."""
+        step, num_envs = self._step, self.num_envs
         outputs = (step.observations, step.masks.view(np.int8), *step[2:], self.illegal_action)
-        edges = [lanes * part // self.threads for part in range(self.threads + 1)]
+        edges = [num_envs * part // self.threads for part in range(self.threads + 1)]
         self._parts = [
             (part, self._states[part], self._streams[part], [array[part] for array in outputs])
             for part in (slice(*pair) for pair in pairwise(edges))
@@ -92,7 +107,7 @@ class Batch:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._cut()
+        self._partition()
 
     def _in_parts(self, work: Callable[..., Any]) -> list[Any]:
         if self._pool is None:
@@ -112,13 +127,28 @@ class Batch:
         return self._step
 
     def reset(self, seed: int | None = None) -> Step:
-        """A new game in every lane: the lane's next, or with a seed that seed's first."""
+        """Start a new game in every environment.
+
+        Args:
+            seed: Start from this seed's first games. By default each environment deals its next.
+
+        Returns:
+            The first observations.
+        """
         if seed is not None:
             self._seed(seed)
         self._started = True
         return self._advance(self._step.to_move, resetting=True)
 
     def step(self, actions: Any) -> Step:
+        """Take one action in every environment.
+
+        Args:
+            actions: An integer array of shape `(num_envs,)`.
+
+        Returns:
+            The next observations, with the rewards and flags of any games that ended.
+        """
         self._check_started()
         actions = self.definition.check_actions(actions, self.num_envs)
         raises = self._config.raises
@@ -127,7 +157,11 @@ class Batch:
         return self._advance(actions, resetting=False)
 
     def random_actions(self) -> NDArray[np.int64]:
-        """For each lane one of its legal actions, evenly."""
+        """Choose uniformly among the legal actions.
+
+        Returns:
+            One action for each environment.
+        """
         self._check_started()
         actions = np.empty(self.num_envs, np.int64)
         choose = self._loops.random_actions.unchecked
@@ -139,6 +173,7 @@ class Batch:
             raise RuntimeError("there are no games yet: call reset() first")
 
     def close(self) -> None:
+        """Stop the threads. Later steps run in the calling thread."""
         if self._pool is not None:
             self._pool.shutdown()
             self._pool = None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import check_seed
-from quatorze.envs.render.window import RENDER_MODES, Screen
+from quatorze.envs.render.window import RENDER_MODES, Renderer
 from quatorze.envs.runtime.config import EnvConfig
 from quatorze.envs.runtime.runner import Player
 from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
@@ -21,6 +21,16 @@ Info = dict[str, Any]
 
 
 class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
+    """A Gymnasium environment in which the learner plays one seat.
+
+    Args:
+        config: The game, its rules and its rewards.
+        opponents: One for each other seat, in the order of play after the learner.
+        seat: The learner's seat. By default it is drawn for each game.
+        render_mode: "ansi", "rgb_array", "human" or None.
+        render_seat: The seat whose view is rendered, or "all". By default, the learner's.
+    """
+
     metadata = {"render_modes": RENDER_MODES, "render_fps": 1}  # noqa: RUF012
 
     def __init__(
@@ -31,8 +41,8 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
         render_mode: str | None = None,
         render_seat: int | str | None = None,
     ) -> None:
-        self._screen = Screen(render_mode, render_seat, config.rules.seats)
-        self.render_mode = self._screen.mode
+        self._renderer = Renderer(render_mode, render_seat, config.rules.seats)
+        self.render_mode = self._renderer.mode
         self.definition, self.rules = config.spec, config.rules
         self.observation_space = self.definition.observation_space()
         self.action_space = self.definition.action_space()
@@ -49,7 +59,7 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
         outcome = self._core.reset(seed, options)
         self._live = True
         self.seat = int(self._core.seats[0])
-        if self._screen.follows_play:
+        if self._renderer.automatic:
             self.render()
         return outcome.observations[0], self._info(outcome)
 
@@ -58,7 +68,7 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
             raise gymnasium.error.ResetNeeded("there is no game under way: call reset() first")
         outcome, ended = self._core.step([self.definition.check_action(action)])
         self._live = not ended
-        if self._screen.follows_play:
+        if self._renderer.automatic:
             self.render()
         reward, truncated = outcome.rewards.item(), outcome.truncated.item()
         terminated = outcome.terminated.item()
@@ -72,23 +82,30 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
         }
 
     def action_masks(self) -> NDArray[np.bool_]:
+        """The legal actions, under the name that sb3-contrib looks for."""
         return self._core.masks()[0].astype(np.bool_)
 
     @property
     def game(self) -> Game:
         """A copy of the game, as of the last whole move."""
-        self._core.masks()
+        self._core.masks()  # raises before the first reset
         return self._core.runner.game(0).copy()
 
     def render(self) -> Any:
-        return None if self.render_mode is None else self._screen.show(self.game, self.seat)
+        return None if self.render_mode is None else self._renderer.show(self.game, self.seat)
 
     def close(self) -> None:
-        self._screen.close()
+        self._renderer.close()
 
 
 class SingleAgentVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
-    """A game that ends restarts in the same step; its last observation is in `final_obs`."""
+    """The vector form of `SingleAgentEnv`, which describes the other arguments.
+
+    A game that ends restarts in the same step, and its last observation is in `final_obs`.
+
+    Args:
+        num_envs: The number of environments.
+    """
 
     metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
     autoreset_mode = AutoresetMode.SAME_STEP  # TorchRL looks for it here
@@ -122,10 +139,10 @@ class SingleAgentVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any
             over = outcome.terminated | outcome.truncated
             final = np.full(self.num_envs, None, object)
             final[ended] = np.fromiter(last, object, len(ended))
-            final_info = self._flagged(
+            final_info = self._with_flags(
                 {"illegal_action": outcome.illegal.copy(), "seat": seats}, over
             )
-            info |= self._flagged({"final_obs": final, "final_info": final_info}, over)
+            info |= self._with_flags({"final_obs": final, "final_info": final_info}, over)
         return outcome.observations, outcome.rewards, outcome.terminated, outcome.truncated, info
 
     def _info(self, outcome: Outcome) -> Info:
@@ -134,12 +151,12 @@ class SingleAgentVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any
             "illegal_action": outcome.illegal,
             "seat": self._core.seats,
         }
-        return self._flagged(info, np.ones(self.num_envs, np.bool_))
+        return self._with_flags(info, np.ones(self.num_envs, np.bool_))
 
     @staticmethod
-    def _flagged(info: Info, lanes: NDArray[np.bool_]) -> Info:
-        """Gymnasium pairs each key with one that flags the lanes where it holds."""
-        return info | {f"_{key}": lanes.copy() for key in info}
+    def _with_flags(info: Info, present: NDArray[np.bool_]) -> Info:
+        """Add the "_key" arrays by which Gymnasium marks the environments that have each key."""
+        return info | {f"_{key}": present.copy() for key in info}
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self._core.masks().astype(np.bool_)

@@ -1,4 +1,4 @@
-"""A game played in its own words, and the view that each seat has of it."""
+"""A game played with moves as text, and the view that each seat has of it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class _Step(NamedTuple):
 
 
 class Position:
-    """What a Game and a View both tell. A view's scores are those that its seat knows."""
+    """The members that Game and View share."""
 
     def __init__(self, definition: GameSpec, rules: Rules, states: Records) -> None:
         self.definition = definition
@@ -39,10 +39,12 @@ class Position:
 
     @property
     def name(self) -> str:
+        """The game's name: "piquet" or "le14"."""
         return self.definition.name
 
     @property
     def over(self) -> bool:
+        """Whether the game has ended."""
         return bool(self._state["to_move"] == NOBODY)
 
     @property
@@ -53,7 +55,7 @@ class Position:
 
     @property
     def scores(self) -> list[int]:
-        """By seat: total points in Piquet, cards left in Le 14."""
+        """By seat: total points in Piquet, cards left in Le 14. A view has those its seat knows."""
         return self.definition.scores(self._states)
 
     @property
@@ -61,13 +63,26 @@ class Position:
         return not self.over
 
     def legal_moves(self) -> list[str]:
-        """Every legal whole move; none once the game is over, or for a seat that is not on turn."""
+        """List the legal moves.
+
+        Returns:
+            Every legal whole move, as text. It is empty once the game is over, and in the view
+            of a seat that is not on turn.
+        """
         spec = self.definition
         return spec.referee.legal_moves(self._states, spec.loops) if self._can_move else []
 
 
 class View(Position, ABC):
-    """What one seat knows. It is a snapshot, and hidden cards are erased from it."""
+    """What one seat knows: a snapshot of a game, with the hidden cards erased.
+
+    `Game.view` makes one. Two views are equal if their seat cannot tell the games apart.
+
+    Attributes:
+        seat: The seat whose view this is.
+        rules: The game's options.
+        definition: The game's spec.
+    """
 
     def __init__(
         self,
@@ -87,20 +102,36 @@ class View(Position, ABC):
 
     @property
     @abstractmethod
-    def hand(self) -> tuple[str, ...]: ...
+    def hand(self) -> tuple[str, ...]:
+        """The seat's cards, by name."""
 
     @abstractmethod
     def preview(self, move: str) -> Any:
-        """What a legal move would do, so far as the seat can tell beforehand."""
+        """Tell what a move would do, as far as the seat can know beforehand.
+
+        Args:
+            move: A whole move, as text.
+
+        Returns:
+            The game's own `Preview`.
+
+        Raises:
+            IllegalMove: The move is not legal, or the seat is not on turn.
+        """
 
     @property
     def on_turn(self) -> bool:
+        """Whether this seat is to move."""
         return bool(self._state["to_move"] == self.seat)
 
     _can_move = on_turn
 
     def information_state(self) -> str:
-        """The whole game as this seat has seen it, one event a line."""
+        """Describe the whole game as this seat has seen it.
+
+        Returns:
+            A heading, then one line for each event.
+        """
         lines = (event.text for event in self._history)
         return "\n".join((f"{self.definition.title}, as player {self.seat}", *lines))
 
@@ -109,7 +140,14 @@ class View(Position, ABC):
         return [event.values for event in self._history if event.kind == kind]
 
     def sample(self, seed: int | None = None) -> "Game":
-        """A game to play on, in which the hidden cards are dealt afresh to fit this view."""
+        """Determinize the view: resample the hidden cards to fit all that the seat knows.
+
+        Args:
+            seed: Fixes the hidden cards and all later chance. By default it is random.
+
+        Returns:
+            A game that can be played on. It has no record.
+        """
         states, key = copy_states(self._states), key_for(check_seed(seed), "sample")
         self.definition.loops.resample(states, self.seat, key, np.zeros(NOTES, np.int64))
         game = Game(self.definition, self.rules, states, recorded=False)
@@ -123,13 +161,23 @@ class View(Position, ABC):
             raise IllegalMove(f"player {self.seat} is not to move")
         actions = self.definition.notation.parse(move)
         if not self.definition.allows(self._states, actions):
-            self.sample(0).play(move)  # it knows why not
+            self.sample(0).play(move)  # raises IllegalMove with the reason
         return actions
 
     def observation(self) -> NDArray[np.uint8]:
+        """Encode the view as the environments do.
+
+        Returns:
+            A new flat array, laid out as `definition.observation`.
+        """
         return self.definition.look(self._states, self.seat)[0]
 
     def action_mask(self) -> NDArray[np.int8]:
+        """Encode the legal actions as the environments do.
+
+        Returns:
+            A new array with 1 for each legal action. It is all 0 if the seat is not on turn.
+        """
         return self.definition.look(self._states, self.seat)[1]
 
     def _identity(self) -> tuple[Any, ...]:
@@ -146,7 +194,14 @@ class View(Position, ABC):
 
 
 class Game(Position):
-    """The referee: it holds every card. Give agents `view()`, never the game."""
+    """A game with every card in it. Give agents `view()`, never the game.
+
+    `new_game` and `from_record` make one.
+
+    Attributes:
+        rules: The game's options.
+        definition: The game's spec.
+    """
 
     def __init__(
         self, definition: GameSpec, rules: Rules, states: Records, recorded: bool = True
@@ -155,25 +210,27 @@ class Game(Position):
         self._recorded = recorded
         opening = definition.notation.spell_chance(states[0]) if recorded else ""
         self._steps = [_Step("", (), opening, states.tobytes())]
-        # For each seat: how many steps have been narrated to it, and their events
+        # For each seat: the number of steps narrated so far, and their events
         self._histories: dict[int, tuple[int, tuple[Event, ...]]] = {}
 
     @property
     def num_players(self) -> int:
+        """The number of seats."""
         return self.rules.seats
 
     @property
     def to_move(self) -> int | None:
+        """The seat to move; None once the game is over."""
         return None if self.over else int(self._state["to_move"])
 
     @property
     def truncated(self) -> bool:
-        """The game was cut short at its limit."""
+        """Whether the game was cut short at its limit of turns."""
         return bool(self._state["truncated"])
 
     @property
     def shuffles(self) -> int:
-        """Deals and reshuffles so far."""
+        """The number of deals and reshuffles so far."""
         return int(self._state["shuffles"])
 
     @property
@@ -183,7 +240,14 @@ class Game(Position):
         return [margin(self._state, seat) for seat in range(self.num_players)]
 
     def play(self, move: str) -> None:
-        """Make one whole move, or raise IllegalMove and change nothing."""
+        """Make one whole move.
+
+        Args:
+            move: The move as text, such as "play AS" or "meld 9 5".
+
+        Raises:
+            IllegalMove: The move is misspelt or against the rules. The game is unchanged.
+        """
         self._play_actions(self.definition.notation.parse(move))
 
     def _play_actions(self, actions: Sequence[int]) -> None:
@@ -196,7 +260,11 @@ class Game(Position):
         self._states = after
 
     def stack(self, line: str) -> None:
-        """Fix chance from a record: redo the deal just made, or set the reshuffle that is due."""
+        """Set a chance outcome: replace the deal just made, or fix the reshuffle that is due.
+
+        Args:
+            line: A "deal" or "shuffle" line, as in a record.
+        """
         states = copy_states(self._states)
         self.definition.notation.stack(states[0], line)
         last = self._steps[-1]
@@ -208,7 +276,14 @@ class Game(Position):
         self._states = states
 
     def view(self, seat: int | None = None) -> View:
-        """All that a seat knows, and no more; by default the seat to move."""
+        """Take a snapshot of what one seat knows.
+
+        Args:
+            seat: By default, the seat to move.
+
+        Returns:
+            A `PiquetView` or a `Le14View`.
+        """
         if seat is None and self.over:
             raise InputError("the game is over and nobody is to move: name a seat, as in view(0)")
         seat = self._state["to_move"] if seat is None else seat
@@ -234,10 +309,14 @@ class Game(Position):
         return states_from_bytes(self._steps[step].after, self._states.dtype)
 
     def copy(self) -> Self:
-        """An independent game that would go on exactly as this one."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _steps=self._steps.copy(), _histories=self._histories.copy())
-        return twin
+        """Copy the game.
+
+        Returns:
+            An independent game with the same cards and the same chance to come.
+        """
+        clone = object.__new__(type(self))
+        vars(clone).update(vars(self), _steps=self._steps.copy(), _histories=self._histories.copy())
+        return clone
 
     __copy__ = copy
 
@@ -245,7 +324,15 @@ class Game(Position):
         return self.copy()
 
     def record(self) -> dict[str, Any]:
-        """The game so far, chance included, as `from_record` reads it."""
+        """Write out the game so far, deals and reshuffles included.
+
+        Returns:
+            A dict for `from_record` or JSON, with "game", "rules", "moves" and, once the game
+            is over, "result".
+
+        Raises:
+            InputError: The game came from `View.sample`.
+        """
         if not self._recorded:
             raise InputError("a sampled game has no record: its hidden cards have no past")
         chance_first = self.definition.notation.CHANCE_COMES_FIRST
@@ -265,11 +352,22 @@ class Game(Position):
 
 
 def new_game(game: str, seed: int | None = None, **rules: Any) -> Game:
-    """Deal a game of `piquet` or `le14`. The seed fixes all its chance."""
-    return start_game(definition(game), definition(game).rules.parse(rules), seed)
+    """Deal a new game.
+
+    Args:
+        game: "piquet" or "le14".
+        seed: Fixes every deal and reshuffle. By default it is random.
+        **rules: The game's options, such as `variant="rubicon"` or `num_players=3`.
+
+    Returns:
+        The game, before its first move.
+    """
+    spec = definition(game)
+    return start_game(spec, spec.rules.parse(rules), seed)
 
 
 def start_game(definition: GameSpec, rules: Rules, seed: int | None) -> Game:
+    """As `new_game`, for a spec and rules that are already checked."""
     key = key_for(check_seed(seed), "game", definition.name)
     states = definition.new_states(rules)
     definition.loops.begin(states, key)

@@ -11,6 +11,8 @@ from quatorze.envs.io.errors import InputError, unknown
 
 
 class Field(NamedTuple):
+    """One field of a layout. Its values run from 0 to `high`."""
+
     name: str
     shape: tuple[int, ...]
     high: int
@@ -18,7 +20,13 @@ class Field(NamedTuple):
 
 
 class Layout(Mapping[str, slice]):
-    """Maps each field's name to its slice of an observation."""
+    """Maps each field's name to its slice of an observation.
+
+    Attributes:
+        fields: Each `Field`, by name.
+        size: The length of the flat array.
+        high: The upper limit of each of its values.
+    """
 
     def __init__(self, *fields: Field) -> None:
         self.fields = {field.name: field for field in fields}
@@ -42,10 +50,18 @@ class Layout(Mapping[str, slice]):
         return len(self._slices)
 
     def start(self, name: str) -> int:
+        """The index at which the named field begins."""
         return self[name].start
 
     def read(self, array: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """Every field of one observation, or of a batch of them, in its own shape."""
+        """Split observations into their fields.
+
+        Args:
+            array: One observation, or a batch with the observations along its last axis.
+
+        Returns:
+            Each field by name, in its own shape after the batch's axes.
+        """
         array = np.asarray(array)
         if array.shape[-1:] != (self.size,):
             raise InputError(f"expected {self.size} values in the last axis, not {array.shape}")

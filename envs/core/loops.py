@@ -25,7 +25,7 @@ State = Record
 States = Records
 
 ILLEGAL = -2
-NOTES = 4096  # words in which `resample` caches what it works out about one position
+NOTES = 4096  # length of the array in which `resample` caches its work on one position
 FORFEIT_MARGIN = 10.0  # far beyond an ordinary loss, so that a forfeit never pays
 
 
@@ -36,7 +36,7 @@ def is_legal(state: State, action: int) -> bool:
 
 @inline_kernel
 def random_action(state: State, word: int) -> int:
-    """One of the legal actions, evenly, by this random word."""
+    """A uniform choice among the legal actions, made with this random word."""
     legal = state["legal"]
     choices = 0
     for place in range(len(legal)):
@@ -50,7 +50,7 @@ def random_action(state: State, word: int) -> int:
     return 64 * passed + nth_bit(legal[passed & 7], chosen - before)
 
 
-# Python hands a kernel an array of one state many times faster than it hands it the record.
+# These take an array of one state, which Python passes many times faster than a single record.
 
 
 @kernel
@@ -106,7 +106,7 @@ def score(states: States, seat: int) -> int:
 
 @kernel
 def reward(state: State, seat: int, by_margin: bool, offender: int) -> float:
-    """What the finished game pays the seat. `offender` forfeited it, unless he is NOBODY."""
+    """The seat's reward for a finished game. `offender` is the seat that forfeited, or NOBODY."""
     share = 1.0 / (int(state["players"]) - 1)
     if offender != NOBODY:
         return (FORFEIT_MARGIN if by_margin else 1.0) * (-1.0 if seat == offender else share)
@@ -119,7 +119,7 @@ def reward(state: State, seat: int, by_margin: bool, offender: int) -> float:
 
 @kernel
 def pay(states: States, by_margin: bool, offender: int, rewards: Floats) -> bool:
-    """Close a game that has ended or is forfeit. Returns whether it was cut short."""
+    """Write the rewards of a finished or forfeited game. Returns whether it was truncated."""
     for seat in range(len(rewards)):
         rewards[seat] = reward(states[0], seat, by_margin, offender)
     states[0]["to_move"] = NOBODY
@@ -128,11 +128,11 @@ def pay(states: States, by_margin: bool, offender: int, rewards: Floats) -> bool
 
 @kernel
 def first_refused(states: States, actions: Ints, must_be_legal: bool) -> int:
-    """The first env whose action is out of range or, if asked, illegal; else -1."""
-    strays = 0
+    """The index of the first action that is out of range or, if asked, illegal; else -1."""
+    signs = 0  # negative if any action is out of range
     for env in range(len(actions)):  # without an early exit this is a few vector instructions
-        strays |= actions[env] | game.ACTIONS - 1 - actions[env]
-    for env in range(len(states) if must_be_legal or strays < 0 else 0):
+        signs |= actions[env] | game.ACTIONS - 1 - actions[env]
+    for env in range(len(states) if must_be_legal or signs < 0 else 0):
         action = actions[env]
         if not (is_legal(states[env], action) if must_be_legal else 0 <= action < game.ACTIONS):
             return env

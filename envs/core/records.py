@@ -19,14 +19,25 @@ from quatorze.envs.io.errors import (
 from quatorze.envs.io.files import read_text
 from quatorze.envs.io.parsing import as_meant, split_move
 
-VERSION = 1  # also of a record that gives none
+VERSION = 1  # assumed for a record that gives none
 MAX_FILE_BYTES = 256 * 2**20
 MAX_NESTING = 100
 _KEYS = ("game", "rules", "moves", "note", "result", "version")
 
 
 def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:
-    """The game at the end of the record. The seed fixes whatever chance is still to come."""
+    """Replay a record.
+
+    Args:
+        record: A dict with "game", "moves" and optionally "rules", as `Game.record` writes it.
+        seed: Fixes any chance after the record's last move. By default it is random.
+
+    Returns:
+        The game after the record's last move.
+
+    Raises:
+        InputError: The record is malformed or holds an illegal move. The message says where.
+    """
     fields = _fields("record", record, _KEYS)
     version = whole_number("the record's version", fields.get("version", VERSION), 1, 2**31)
     if version > VERSION:
@@ -36,23 +47,23 @@ def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:
             raise InputError(f"the record has no {key!r}")
     if not isinstance(fields["moves"], list | tuple):
         raise WrongType(f"the record's moves must be a list, not {quoted(fields['moves'])}")
-    kind = definition(fields["game"])
+    spec = definition(fields["game"])
     given = fields.get("rules")
     if isinstance(given, Mapping):
         given = {name: as_meant(value) for name, value in given.items()}
-    game = start_game(kind, kind.rules.parse({} if given is None else given).for_record(), seed)
+    game = start_game(spec, spec.rules.parse({} if given is None else given).for_record(), seed)
 
     deal_due, stacked = True, False
     for number, line in enumerate(fields["moves"], 1):
         try:
-            deal_due, stacked = _follow(game, line, deal_due, stacked)
+            deal_due, stacked = _replay_line(game, line, deal_due, stacked)
         except InputError as error:
-            raise type(error)(f"{kind.name} move {number}, {quoted(line)}: {error}") from None
+            raise type(error)(f"{spec.name} move {number}, {quoted(line)}: {error}") from None
     return game
 
 
-def _follow(game: Game, line: str, deal_due: bool, stacked: bool) -> tuple[bool, bool]:
-    """Take one line. Returns whether a deal is then due, and whether a shuffle is waiting."""
+def _replay_line(game: Game, line: str, deal_due: bool, stacked: bool) -> tuple[bool, bool]:
+    """Replay one line. Returns whether a deal is then due, and whether a shuffle is pending."""
     word = split_move(line)[0]
     if deal_due != (word == "deal"):
         raise IllegalMove("a deal is due here" if deal_due else "no deal is due here")
@@ -95,7 +106,17 @@ def _fields(what: str, given: object, keys: tuple[str, ...]) -> dict[str, Any]:
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
-    """The records in a file that holds one, a list of them, or one a line."""
+    """Read a file of records.
+
+    Args:
+        path: A JSON file with one record, a list of them, or one on each line.
+
+    Yields:
+        Each record, for `from_record`, which checks it.
+
+    Raises:
+        InputError: The file cannot be read, is not JSON, or holds no record.
+    """
     text = read_text(path, MAX_FILE_BYTES)
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)
     content = re.compile(r"\S")

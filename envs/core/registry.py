@@ -1,4 +1,4 @@
-"""The table of games. It imports a game only when that is asked for."""
+"""The registry of games. It imports each game on first use."""
 
 import pkgutil
 from functools import cache

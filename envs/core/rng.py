@@ -1,4 +1,4 @@
-"""Randomness. There is no generator to share: every draw is a function of a key and a number."""
+"""Counter-based randomness: every draw is a function of a key and an index."""
 
 import hashlib
 import secrets
@@ -19,19 +19,19 @@ def check_seed(seed: object) -> int:
 
 
 def key_for(seed: int, *purpose: object) -> int:
-    """The key of one use of a seed. The hash is one-way: no key gives away another."""
+    """Derive the key for one use of a seed. The hash is one-way, so no key reveals another."""
     digest = hashlib.blake2b(repr((seed, *purpose)).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
 
 
-def env_keys(key: int, lanes: int) -> Ints:
-    """A key for each lane, the same however many lanes there are."""
-    return np.frombuffer(hashlib.shake_128(repr(key).encode()).digest(8 * lanes), "<i8")
+def env_keys(key: int, num_envs: int) -> Ints:
+    """A key for each environment. It does not depend on the number of environments."""
+    return np.frombuffer(hashlib.shake_128(repr(key).encode()).digest(8 * num_envs), "<i8")
 
 
 @kernel
 def shuffle(cards: Cards, first: int, end: int, key: int) -> None:
-    """Fisher-Yates on cards[first:end]. A word serves four draws, with a bias below 2**-37."""
+    """Fisher-Yates on cards[first:end]. One word gives four draws, with a bias below 2**-37."""
     word = 0
     for done in range(end - first - 1):
         if done & 3 == 0:

@@ -23,7 +23,7 @@ class Rules(ABC):
 
     @classmethod
     def merged(cls, *layers: Mapping[str, Any] | None) -> Self:
-        """The rules that these layers of options give, where a later layer overrides an earlier."""
+        """Parse several sets of options as one. A later set overrides an earlier one."""
         options: dict[str, Any] = {}
         for layer in layers:
             options |= {} if layer is None else named_values("rule", layer, cls.names())
@@ -44,19 +44,19 @@ class Rules(ABC):
 
     @classmethod
     def for_seats(cls, seats: int) -> dict[str, Any]:
-        """The options that seat so many players, where the game has any."""
+        """The options that give this number of players, if the game has such options."""
         return {}
 
     def essentials(self) -> dict[str, Any]:
-        """The options without which a trained policy faces another game altogether."""
+        """The options that must match between training a policy and playing it."""
         return {}
 
     def for_record(self) -> Self:
-        """These rules as a record means them: with nothing left to chance."""
+        """These rules with a record's defaults for the options that chance would decide."""
         return self
 
     def as_played(self, opening: Record) -> Self:
-        """These rules with what chance chose for them in this game."""
+        """These rules with the values that chance chose for this game filled in."""
         return self
 
     def check_every_seat_moves(self) -> None:  # noqa: B027

@@ -1,4 +1,4 @@
-"""A table as it is shown. Each game describes its own; text, pictures and pages draw from that."""
+"""A scene: what is shown of a game at one moment. Text, images and pages all draw from it."""
 
 from collections.abc import Collection, Iterator
 from itertools import groupby
@@ -16,19 +16,19 @@ class Group(NamedTuple):
     label: str
     cards: tuple[str, ...]
     small: bool = False
-    most: int = 0  # if not 0, a picture shows only so many from the top
+    most: int = 0  # if not 0, an image shows only this many cards from the top
 
 
 class Row(NamedTuple):
     title: str
     note: str
     groups: tuple[Group, ...]
-    share: float = 1.0  # of a picture's height
+    share: float = 1.0  # of an image's height
     on_turn: bool = False
 
 
 class Sheet(NamedTuple):
-    """A score sheet: each line has a name and a number a seat. The last is the score."""
+    """A score sheet. Each line has a name and a number for each seat; the last is the score."""
 
     lines: tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -56,8 +56,8 @@ class Scene(NamedTuple):
 
 def _in_words(groups: tuple[Group, ...]) -> Iterator[str]:
     for label, alike in groupby((group for group in groups if group.cards), lambda g: g.label):
-        told = [_cards_in_words(group.cards) for group in alike]
-        yield f"  {label}: {', '.join(told)}" if label else f"  [{'] ['.join(told)}]"
+        texts = [_cards_in_words(group.cards) for group in alike]
+        yield f"  {label}: {', '.join(texts)}" if label else f"  [{'] ['.join(texts)}]"
 
 
 def _cards_in_words(cards: tuple[str, ...]) -> str:

@@ -41,7 +41,7 @@ class Kernels:
     reveal: Kernel[[Record, int, Bytes], None]  # encode what the seat cannot see
     write_mask: Kernel[[Record, Mask], None]
     redact: Kernel[[Record, int], None]  # erase what the seat cannot know
-    resample: Kernel[[Record, int, int, Ints], None]  # deal the erased cards again, by a key
+    resample: Kernel[[Record, int, int, Ints], None]  # fill in the erased cards, by a key
     count_action: Kernel[[Record, int, Counts], None]  # add an action to each seat's figures
 
 
@@ -54,11 +54,11 @@ class Figures(NamedTuple):
 
 
 class Notation(Protocol):
-    """A game's moves as text. A move is one action or a few, the same in every position."""
+    """A game's moves as text. A move is one or more actions, the same in every position."""
 
     ACTION_NAMES: tuple[str, ...]
     MOVES_HELP: str
-    CHANCE_COMES_FIRST: bool  # a record writes chance in mid-game before the move that needs it
+    CHANCE_COMES_FIRST: bool  # a record puts a reshuffle before the move that needs it
 
     def parse(self, move: str) -> tuple[int, ...]: ...
     def spell(self, actions: Sequence[int]) -> str: ...
@@ -68,7 +68,7 @@ class Notation(Protocol):
 
 
 class Referee(Protocol):
-    """A game's whole moves, as the kernels' actions allow them."""
+    """Lists a position's legal moves, and explains why another move is illegal."""
 
     def legal_moves(self, states: Records, loops: Any) -> list[str]: ...
     def refusal(self, state: Record, actions: Sequence[int]) -> str: ...
@@ -81,10 +81,9 @@ class GameSpec(Generic[V]):
     Attributes:
         observation: The named fields of an observation.
         hidden: The fields that a seat cannot see, which `env.state()` adds.
-        narrate: Given the states before and after a move, the events that a seat learns of.
-            With no state before, they describe the position as it stands.
-        comment: The same for a person, with reasons. A seat of None sees every card.
-        draw: The table from one seat's view, or from all views and the true state.
+        narrate: The events that a seat learns of from a transition.
+        comment: The same as lines for a person, with reasons. A seat of None sees every card.
+        draw: The scene, from one seat's view or from all views and the true state.
         rules_version: Stored results name it. Raise it if a seed or a move changes its effect.
     """
 
@@ -126,10 +125,11 @@ class GameSpec(Generic[V]):
 
     @cached_property
     def loops(self) -> Any:
+        """This game's copy of the kernels in `quatorze.envs.core.loops`."""
         return self.specialise(loops)
 
     def new_states(self, rules: Rules, number: int = 1) -> Records:
-        """States with these options, not yet dealt."""
+        """An array of `number` states with these options, not yet dealt."""
         one = np.zeros(1, self.kernels.STATE)
         one["players"] = rules.seats
         rules.write(one[0])
@@ -137,6 +137,7 @@ class GameSpec(Generic[V]):
 
     @property
     def num_actions(self) -> int:
+        """The size of the action space."""
         return self.kernels.ACTIONS
 
     @cached_property
@@ -146,13 +147,23 @@ class GameSpec(Generic[V]):
         return Layout(*self.observation.fields.values(), *self.hidden.fields.values(), whose)
 
     def observation_space(self) -> spaces.Space[Any]:
+        """A new Gymnasium space for one observation."""
         return spaces.Box(0, self.observation.high, dtype=np.uint8)
 
     def action_space(self) -> spaces.Discrete[np.int64]:
+        """A new Gymnasium space for one action."""
         return spaces.Discrete(self.num_actions)
 
     def look(self, states: Records, seat: int) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
-        """The seat's observation and mask."""
+        """Encode a state for one seat.
+
+        Args:
+            states: An array of one state.
+            seat: The observer.
+
+        Returns:
+            The seat's observation and its action mask.
+        """
         observation = np.empty(self.observation.size, np.uint8)
         mask = np.empty(self.num_actions, np.int8)
         self.loops.look(states, seat, observation, mask)
@@ -160,16 +171,28 @@ class GameSpec(Generic[V]):
 
     @staticmethod
     def is_legal(states: Records, action: int) -> bool:
+        """Whether the action is legal in the first of the states."""
         return bool(int(states[0]["legal"][action >> 6]) >> (action & 63) & 1)
 
     def allows(self, states: Records, actions: Sequence[int]) -> bool:
-        """Whether a whole move is legal. The last action is not taken, so a view will do."""
+        """Whether a whole move is legal. The last action is not taken, so redacted states work."""
         states, act = copy_states(states), self.loops.act.native
         begun = all(act(states, action) != loops.ILLEGAL for action in actions[:-1])
         return begun and self.is_legal(states, actions[-1])
 
     def after(self, states: Records, actions: Sequence[int]) -> Records:
-        """A new state in which this whole move has been made, or IllegalMove."""
+        """Make a whole move on a copy of a state.
+
+        Args:
+            states: An array of one state.
+            actions: The actions of the move.
+
+        Returns:
+            The new state, also in an array.
+
+        Raises:
+            IllegalMove: The move is not legal. The message gives the reason.
+        """
         after, act = copy_states(states), self.loops.act.native
         if any(act(after, action) == loops.ILLEGAL for action in actions):
             over = states[0]["to_move"] == NOBODY
@@ -178,53 +201,77 @@ class GameSpec(Generic[V]):
         return after
 
     def redacted(self, states: Records, seat: int) -> Records:
-        """A copy of one state without all that the seat cannot know."""
+        """A copy of one state, with everything that the seat cannot know erased."""
         states = copy_states(states)
         self.loops.redact(states, seat)
         return states
 
     def scores(self, states: Records) -> list[int]:
+        """Each seat's score in the first of the states."""
         return [self.loops.score(states, seat) for seat in range(states[0]["players"])]
 
     def check_action(self, action: object) -> int:
+        """The action as an int, or an InputError if it is outside the action space."""
         if isinstance(action, np.ndarray) and action.shape in ((), (1,)):
             action = action.item()
         return whole_number("an action", action, 0, self.num_actions - 1)
 
-    def check_actions(self, actions: object, lanes: int) -> NDArray[np.int64]:
-        """One action a lane, as the kernels take them. They check the range."""
+    def check_actions(self, actions: object, num_envs: int) -> NDArray[np.int64]:
+        """One action for each environment, as an int64 array. `check_batch` checks the values."""
         try:
             array = np.asarray(actions)
         except ValueError:
-            raise WrongType("actions must be one whole number a lane") from None
+            raise WrongType("actions must be one whole number for each environment") from None
         if array.dtype.kind not in "iu":
             raise WrongType(f"actions must be whole numbers, not {array.dtype}")
-        if array.shape != (lanes,):
-            raise InputError(f"expected {lanes} actions, one a lane, not shape {array.shape}")
+        if array.shape != (num_envs,):
+            why = f"expected {num_envs} actions, one for each environment, not shape {array.shape}"
+            raise InputError(why)
         return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)
 
     def check_batch(self, states: Records, actions: NDArray[np.int64], legal: bool) -> None:
-        """Refuse an action that is out of range or, if asked, one that is not legal."""
-        lane = self.loops.first_refused(states, actions, legal)
-        if lane >= 0:
-            action = whole_number(
-                f"the action of lane {lane}", actions[lane], 0, self.num_actions - 1
-            )
-            raise IllegalMove(f"lane {lane}: {self.outside_mask(action)}")
+        """Raise an InputError for an action that is out of range or, with `legal`, illegal."""
+        env = self.loops.first_refused(states, actions, legal)
+        if env >= 0:
+            name = f"the action of environment {env}"
+            action = whole_number(name, actions[env], 0, self.num_actions - 1)
+            raise IllegalMove(f"environment {env}: {self.outside_mask(action)}")
 
     def outside_mask(self, action: int) -> str:
+        """The error message for an illegal action."""
         return f"action {action} ({self.action_name(action)}) is outside the mask"
 
     def action_name(self, action: int) -> str:
-        """One action in words."""
+        """Name an action.
+
+        Args:
+            action: An index into the action space.
+
+        Returns:
+            The action in words, such as "play AS".
+        """
         return self.notation.ACTION_NAMES[self.check_action(action)]
 
     def to_actions(self, move: str) -> list[int]:
-        """The actions that make a whole move, in order."""
+        """Translate a move into actions.
+
+        Args:
+            move: A whole move, as text.
+
+        Returns:
+            The actions that make the move, in order.
+        """
         return list(self.notation.parse(move))
 
     def to_move(self, actions: Sequence[int]) -> str:
-        """The whole move that these actions make."""
+        """Translate actions into a move.
+
+        Args:
+            actions: The actions of exactly one whole move.
+
+        Returns:
+            The move, as text.
+        """
         actions = [self.check_action(action) for action in actions]
         if actions and self.notation.is_whole(actions):
             try:

@@ -13,7 +13,7 @@ NOBODY = -1
 def state_dtype(legal_words: int, *fields: tuple[Any, ...]) -> np.dtype[Any]:
     """A game's state: the fields that the shared loops read, then its own."""
     header = [
-        ("key", "i8"),  # all of the game's chance
+        ("key", "i8"),  # the random key of every deal and reshuffle
         ("legal", "i8", (legal_words,)),  # a bit for each action open to the seat to move
         ("shuffles", "i4"),  # deals and reshuffles so far
         ("to_move", "i1"),  # NOBODY once the game is over
@@ -25,7 +25,7 @@ def state_dtype(legal_words: int, *fields: tuple[Any, ...]) -> np.dtype[Any]:
 
 
 def copy_states(states: Records) -> Records:
-    """NumPy copies records field by field, which is many times slower than this."""
+    """Copy as bytes. NumPy copies records field by field, which is many times slower."""
     return states_from_bytes(states.tobytes(), states.dtype)
 
 

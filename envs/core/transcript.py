@@ -7,7 +7,7 @@ from quatorze.envs.core.state import states_from_bytes
 
 
 class Transcript:
-    """The actions taken in an environment. They become a Game only when somebody asks."""
+    """The actions taken in an environment. They are replayed into a Game only on request."""
 
     def __init__(self, definition: GameSpec, rules: Rules, opening: Game | bytes) -> None:
         self.definition = definition

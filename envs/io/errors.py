@@ -38,13 +38,13 @@ class _Brief(reprlib.Repr):
 
 
 def quoted(value: object, most: int = 60) -> str:
-    """The value as a message shows it: escaped, and cut if it is long."""
+    """The value as an error message shows it: escaped, and shortened if it is long."""
     text = _Brief().repr(value)
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest that is."""
+    """The error for a name that is not among `known`. It suggests the closest known name."""
     names = list(known)
     close = isinstance(name, str) and difflib.get_close_matches(name[:100].lower(), names, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""

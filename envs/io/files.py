@@ -1,4 +1,4 @@
-"""Reading files however people saved them, and writing files so that none is ever half there."""
+"""Reading text in any common encoding, and writing files atomically."""
 
 import contextlib
 import csv
@@ -69,7 +69,7 @@ def locked(folder: Path, name: str, activity: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
-    """Whenever the process dies, `path` holds either all of the old content or all of the new."""
+    """Open a file that replaces `path` atomically, so a crash never leaves it half written."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         with open(draft, mode, **options) as file:
@@ -100,6 +100,6 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def _as_cell(value: object) -> object:
-    """Text is marked so that no spreadsheet takes it for a formula."""
+    """Prefix text that a spreadsheet would take for a formula."""
     formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if formula else value

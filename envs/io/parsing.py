@@ -1,4 +1,4 @@
-"""Moves and settings as people type them, brought to one form."""
+"""Parsing moves, cards and settings as people type them."""
 
 import contextlib
 import re
@@ -39,7 +39,7 @@ def read_cards(cards: Cards, parse: Callable[[str], list[int]], example: str) ->
 
 
 def parse_assignments(texts: Iterable[str], as_text: Container[str] = ()) -> dict[str, Any]:
-    """`name=value` texts, with numbers, true, false and none read as such."""
+    """Parse `name=value` texts. Numbers, true, false and none become Python values."""
     values: dict[str, Any] = {}
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -60,6 +60,6 @@ def value_of(text: str) -> Any:
 
 
 def as_meant(value: object) -> object:
-    """Spreadsheets and data frames write 2 as 2.0 or "2"."""
+    """Undo what spreadsheets and data frames do to values: 2.0 and "2" both become 2."""
     value = value_of(value) if isinstance(value, str) else value
     return int(value) if isinstance(value, float) and value.is_integer() else value

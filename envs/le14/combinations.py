@@ -70,7 +70,7 @@ for _number, _ranks in enumerate(COMBINATION_RANKS):
 
 
 def _by_byte() -> NDArray[np.int64]:
-    """For each byte of a heap, that is two ranks, and each value: what those two counts allow."""
+    """A lookup by byte of a heap (two ranks) and its value: what those two counts allow."""
     table = np.zeros((7, 256, 4), np.int64)
     low, high = np.arange(256)[:, None] & 15, np.arange(256)[:, None] >> 4
     for byte in range(7):
@@ -135,7 +135,8 @@ def melds_with_top(hand: int, rank: int, word: int, first: int) -> int:
 def splits(hand: int, first: int) -> bool:
     """Whether the hand is wholly made of combinations numbered `first` or more.
 
-    Its highest card must top one of them, and taking them in order tries no split twice.
+    Its highest card must be the highest of one of them. Taking them in order avoids trying any
+    split twice.
     """
     if not hand:
         return True

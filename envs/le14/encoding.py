@@ -102,7 +102,7 @@ def write_mask(state: State, out: Mask) -> None:
 
 @kernel
 def reveal(state: State, seat: int, out: Bytes) -> None:
-    """What the seat does not know."""
+    """Encode the cards that the seat cannot see."""
     for place in range(1, MAX_SEATS):
         write_nibbles(out, 13 * (place - 1), state["hand"][seat_after(state, seat, place)])
     for place in range(MAX_SEATS):

@@ -17,7 +17,7 @@ _MOVES, _TURNS, _MELDS, _SWAPS, _DISCARDS_TAKEN = range(5)
 def count_action(state: State, action: int, figures: Counts) -> None:
     """Count the action that is about to be taken. A trade is a swap."""
     seat = state["to_move"] & 3
-    if not PICK <= action < DRAW_DISCARD:  # a pick goes on with a swap that is already counted
+    if not PICK <= action < DRAW_DISCARD:  # a pick continues a swap that is already counted
         figures[seat, _MOVES] += 1
         figures[seat, _TURNS] += int(state["turn_begun"] == 0)
         figures[seat, _MELDS] += int(action < DRAW_STOCK)

@@ -20,18 +20,33 @@ def card_heap(cards: Cards) -> int:
 
 
 def check_copies(ranks: Iterable[int]) -> None:
+    """Raise an InputError if a rank occurs more often than in the pack."""
     for rank, copies in Counter(ranks).items():
         if copies > COPIES:
             raise InputError(f"the pack has {COPIES} of {text_of([rank])}, not {copies}")
 
 
 def total(cards: Cards) -> int:
-    """The sum of the cards. Melds and swaps keep it modulo 14."""
+    """Add up the cards. Melds and swaps keep the sum the same modulo 14.
+
+    Args:
+        cards: Names, as in "9 5" or ["9", "5"].
+
+    Returns:
+        The sum, with the ace as 1 and the king as 13.
+    """
     return sum(ranks_of(card_heap(cards)))
 
 
 def melds(cards: Cards) -> list[tuple[str, ...]]:
-    """Each different combination among the cards, the highest first."""
+    """Find the combinations among the cards.
+
+    Args:
+        cards: Names, as in "9 5" or ["9", "5"].
+
+    Returns:
+        Each distinct combination, the highest first.
+    """
     held = Counter(ranks_of(card_heap(cards)))
     return [
         names
@@ -41,5 +56,12 @@ def melds(cards: Cards) -> list[tuple[str, ...]]:
 
 
 def lays_out(cards: Cards) -> bool:
-    """Whether the cards split wholly into combinations."""
+    """Test for a lay-out.
+
+    Args:
+        cards: Names, as in "9 5" or ["9", "5"].
+
+    Returns:
+        Whether the cards split wholly into combinations.
+    """
     return combinations.lays_out(card_heap(cards))

@@ -58,5 +58,5 @@ class Le14Rules(Rules):
         if self.max_turns < self.num_players:
             raise InputError(
                 f"max_turns={self.max_turns} ends the game before all {self.num_players} seats "
-                "have moved, which a one-seat environment cannot show"
+                "have moved, which a single-agent environment cannot show"
             )

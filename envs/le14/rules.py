@@ -56,7 +56,7 @@ from quatorze.envs.le14.state import (
 )
 
 _NEW_PACK = np.repeat(np.arange(1, 14, dtype=np.int8), COPIES)
-# By the number of packets left: the cards in them, which end the seat's 14 in the pack
+# The number of cards in a seat's last n packets. They are the last of its 14 cards in the pack.
 IN_PACKETS = np.cumsum([0, *PACKETS[::-1]]).astype(np.int8)
 _LAST_BIT = -(1 << 63)
 _RANK_BITS = (1 << 13) - 1 << PAIRS
@@ -73,7 +73,7 @@ def offer(state: State, word: int, low: int, high: int) -> None:
 
 @kernel
 def survey_table(state: State) -> None:
-    """Note which pairs the table allows in each kind of swap."""
+    """Work out which pairs the table allows in each kind of swap."""
     pairs = sums = tradable = 0
     for word in range(2):
         laid = state["laid"][word]
@@ -110,7 +110,7 @@ def take(state: State, seat: int, heap: int, cards: int, seen: bool) -> None:
 
 @inline_kernel
 def less(heap: int, gone: int) -> int:
-    """The heap without those cards, as far as it holds them. Each rank borrows from a spare bit."""
+    """`heap` minus `gone`, with no count below 0. A spare bit for each rank takes the borrow."""
     left = 0
     for half in range(2):
         spaced = (heap >> 4 * half & 0x0F0F0F0F0F0F0F | 0x10101010101010) - (
@@ -129,7 +129,7 @@ def give(state: State, seat: int, heap: int, cards: int) -> None:
 
 @kernel
 def offer_lay_out(state: State, hand: int) -> None:
-    """The melds that leave a hand that still splits."""
+    """Offer the melds that leave a hand that still splits."""
     state["phase"] = LAY_OUT
     offer(state, 0, 0, 0)
     for word in range(2):
@@ -142,7 +142,7 @@ def offer_lay_out(state: State, hand: int) -> None:
 
 @kernel
 def offer_play(state: State, hand: int) -> None:
-    """The melds, swaps and discards after a draw."""
+    """Offer the melds, swaps and discards that can follow a draw."""
     state["phase"] = PLAY
     legal = state["legal"]
     legal[0], legal[1] = allowed(hand, 0), allowed(hand, 1)
@@ -291,7 +291,7 @@ def draw(state: State, seat: int, from_stock: bool) -> None:
 
 @inline_kernel
 def offer_picks(state: State, phase: int) -> None:
-    """The combinations that can take part in the swap being built, leaving no dead end."""
+    """Offer the combinations with which the swap being built can be completed."""
     state["phase"] = phase
     pair, laid = state["pair"] & 63, state["laid"]
     low, high = int(laid[0] & WITH_SUM[pair, 0]), int(laid[1] & WITH_SUM[pair, 1])

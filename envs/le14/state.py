@@ -20,7 +20,7 @@ PAIRS = 42
 # Actions 0 to 126 meld that combination. The two draws pad the melds and the picks to 128 actions
 # each, so that both fill two words of `legal`.
 DRAW_STOCK = 127
-PICK = 128  # + combination: the one, or the next of the two, that a swap is made in
+PICK = 128  # + combination: where a swap is made; a trade takes two picks
 DRAW_DISCARD = 255
 TAKE_PAIR = 256  # + pair: one for two
 DISCARD = 297  # + rank
@@ -45,8 +45,8 @@ STATE = state_dtype(
     ("max_turns", "i4"),
     ("size", "i1", (MAX_SEATS,)),
     ("packets_left", "i1", (MAX_SEATS,)),
-    ("discarded", "i1", (MAX_SEATS,)),  # on each seat's last turn; 0 with a new packet
-    ("passed_over", "i1", (MAX_SEATS,)),  # the top discard that it then left, or 0
+    ("discarded", "i1", (MAX_SEATS,)),  # the rank on each seat's last turn; 0 after a packet
+    ("passed_over", "i1", (MAX_SEATS,)),  # the top discard that it chose not to draw, or 0
     ("sheds", "i1", (MAX_SEATS,)),  # it has melded in some turn without going out
     ("has_swapped", "i1", (MAX_SEATS,)),
     ("phase", "i1"),

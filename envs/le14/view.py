@@ -1,4 +1,4 @@
-"""A seat's view of Le 14, by the game's own names. Groups of cards run high to low."""
+"""A seat's view of Le 14."""
 
 from typing import NamedTuple
 
@@ -7,32 +7,45 @@ from quatorze.envs.jit.arrays import Record
 from quatorze.envs.le14.state import DRAW_STOCK, PHASES
 from quatorze.envs.le14.text.notation import COMBINATION_CARDS, names_in_order, names_of
 
-Table = tuple[tuple[str, ...], ...]
+Combinations = tuple[tuple[str, ...], ...]
 
 
 class Preview(NamedTuple):
+    """What a move of Le 14 would do."""
+
     hand: tuple[str, ...]  # without the cards that the seat has yet to see
     unseen: int  # how many of those come, from the stock or in the next packet
-    table: Table
-    empties: bool  # the hand is emptied, for the next packet or the game
+    table: Combinations
+    empties: bool  # the move empties the hand, which earns the next packet or wins
 
 
-def _table_of(state: Record) -> Table:
+def _table_of(state: Record) -> Combinations:
     counts = zip(COMBINATION_CARDS, state["table"].tolist(), strict=True)
     return tuple(cards for cards, times in counts for _ in range(times))
 
 
 class Le14View(View):
+    """What one seat knows in Le 14. Cards are ranks such as "K", in groups from high to low."""
+
     def preview(self, move: str) -> Preview:
+        """Tell what a move would do, as far as the seat can know beforehand.
+
+        Args:
+            move: A legal whole move, as text.
+
+        Returns:
+            The hand and the table after it.
+        """
         actions = self._checked(move)
         if actions == (DRAW_STOCK,):
             return Preview(self.hand, 1, self.table, False)
-        after = self.definition.after(self._states, actions)[0]  # a packet reads as no cards
+        after = self.definition.after(self._states, actions)[0]  # a redacted packet is empty
         hand = names_of(after["hand"][self.seat])
         return Preview(hand, int(after["size"][self.seat]) - len(hand), _table_of(after), not hand)
 
     @property
     def hand(self) -> tuple[str, ...]:
+        """The seat's cards."""
         return names_of(self._state["hand"][self.seat])
 
     @property
@@ -41,7 +54,7 @@ class Le14View(View):
         return PHASES[self._state["phase"]] if self.on_turn else None
 
     @property
-    def table(self) -> Table:
+    def table(self) -> Combinations:
         """The combinations on the table, each as often as it is there."""
         return _table_of(self._state)
 
@@ -52,6 +65,7 @@ class Le14View(View):
 
     @property
     def stock_size(self) -> int:
+        """The number of cards in the stock."""
         return int(self._state["stock_size"])
 
     @property
@@ -61,15 +75,17 @@ class Le14View(View):
 
     @property
     def hand_sizes(self) -> tuple[int, ...]:
+        """The number of cards in each seat's hand."""
         return tuple(self._state["size"][: self.rules.seats].tolist())
 
     @property
     def packets_left(self) -> tuple[int, ...]:
+        """The number of packets that each seat has yet to pick up."""
         return tuple(self._state["packets_left"][: self.rules.seats].tolist())
 
     @property
     def known(self) -> tuple[tuple[str, ...], ...]:
-        """By seat: the cards seen taken that the hand must still hold."""
+        """By seat: the cards that it took openly and must still hold."""
         return tuple(map(names_of, self._state["known"][: self.rules.seats]))
 
     @property
@@ -79,5 +95,5 @@ class Le14View(View):
 
     @property
     def swaps_left(self) -> int:
-        """In the turn under way."""
+        """The number of swaps that the current turn still allows."""
         return int(self._state["max_swaps"] - self._state["swaps"])

@@ -61,7 +61,7 @@ def settle(state: State, part: int) -> None:
     if size and not lead:
         for seat in range(2):
             said[seat, TIE_BREAK + part] = claim_of(state["hand"][seat], part, rubicon) & TIE
-        said[VEILED, SIZE + part] = size  # being asked for his tie-break tells elder this much
+        said[VEILED, SIZE + part] = size  # elder learns of the tie when asked to break it
         lead = int(said[elder, TIE_BREAK + part]) - int(said[younger, TIE_BREAK + part])
     if size:
         state["verdict"][part] = GOOD if lead > 0 else NOT_GOOD if lead < 0 else EQUAL

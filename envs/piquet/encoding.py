@@ -92,8 +92,8 @@ _NO_CARDS = np.zeros(_FOUR_FIELDS, np.uint8)
 
 @inline_kernel
 def observe(state: State, seat: int, out: Bytes) -> None:
-    # Lanes differ at random in who is elder and what is asked. Branches on those would often be
-    # mispredicted, so they are factors of 0 or 1.
+    # Who is elder and what is asked vary at random between environments. Branches on them would
+    # often be mispredicted, so the code multiplies by 0 or 1 instead.
     other = seat & 1 ^ 1
     on_turn, elder = state["to_move"] == seat, int(state["elder"]) ^ other
     staged = state["staged"] if on_turn else 0
@@ -149,7 +149,7 @@ def write_mask(state: State, out: Mask) -> None:
 
 @kernel
 def reveal(state: State, seat: int, out: Bytes) -> None:
-    """What the seat does not know."""
+    """Encode the cards that the seat cannot see."""
     write_bits(out, 0, state["hand"][1 - seat], CARDS)
     write_bits(out, CARDS, state["discards"][1 - seat], CARDS)
     write_bits(out, 2 * CARDS, 0, CARDS)

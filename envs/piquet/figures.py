@@ -29,7 +29,7 @@ _MOVES, _EXCHANGED, _TRICKS, _PIQUES, _REPIQUES, _CAPOTS = range(6)
 def count_action(state: State, action: int, figures: Counts) -> None:
     """Count the action that is about to be taken.
 
-    A deal is counted at its last card, since taking that may sweep it away for the next.
+    A deal is counted just before its last card, as playing that card may start the next deal.
     """
     seat = state["to_move"] & 1
     figures[seat, _EXCHANGED if DISCARD <= action < DONE else _MOVES] += 1

@@ -9,6 +9,8 @@ from quatorze.envs.piquet.text.notation import CARD_NAMES, names_of, parse_cards
 
 
 class Run(NamedTuple):
+    """A sequence and what it scores."""
+
     cards: tuple[str, ...]  # low to high
     points: int
 
@@ -19,18 +21,39 @@ def card_set(cards: Cards) -> int:
 
 
 def suit_values(cards: Cards) -> dict[str, int]:
-    """The summed value of each suit."""
+    """Add up the values of the cards in each suit.
+
+    Args:
+        cards: Names, as in "AS KS" or ["AS", "KS"].
+
+    Returns:
+        The value of each of "C", "D", "H" and "S".
+    """
     hand = card_set(cards)
     return {name: int(SUIT_VALUE[hand >> 9 * suit & SUIT]) for suit, name in enumerate(SUITS)}
 
 
 def ruff(cards: Cards) -> int:
-    """The value of the most valuable suit."""
+    """Find the ruff.
+
+    Args:
+        cards: Names, as in "AS KS" or ["AS", "KS"].
+
+    Returns:
+        The value of the most valuable suit.
+    """
     return max(suit_values(cards).values())
 
 
 def sequences(cards: Cards) -> list[Run]:
-    """Each run of three or more at its full length: the longest first, then the highest."""
+    """Find the sequences.
+
+    Args:
+        cards: Names, as in "AS KS" or ["AS", "KS"].
+
+    Returns:
+        Each run of three or more at its full length: the longest first, then the highest.
+    """
     hand = card_set(cards)
     runs = [(*run, suit) for suit in range(4) for run in runs_of(hand >> 9 * suit & SUIT)]
     return [
@@ -40,7 +63,14 @@ def sequences(cards: Cards) -> list[Run]:
 
 
 def sets(cards: Cards) -> list[tuple[str, ...]]:
-    """Each three or four of a kind from the ten up: the largest first, then the highest."""
+    """Find the sets.
+
+    Args:
+        cards: Names, as in "AS KS" or ["AS", "KS"].
+
+    Returns:
+        Each three or four of a kind from the ten up: the largest first, then the highest.
+    """
     hand = card_set(cards)
     kinds = [hand & SIXES << rank for rank in reversed(range(TEN, len(RANKS)))]
     kinds.sort(key=lambda kind: -kind.bit_count())

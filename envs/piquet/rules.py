@@ -250,7 +250,7 @@ def ask_card(state: State) -> None:
 
 @kernel
 def proceed(state: State) -> None:
-    """Go on from `step` until somebody has a choice."""
+    """Advance from `step` until a seat has a decision to make."""
     if state["step"] < DECLARATIONS:
         open_exchange(state)
         return

@@ -41,7 +41,7 @@ QUESTIONS = ("blank", "answer", "exchange", "ruff", "sequence", "set", "claim", 
 ASK_BLANK, ASK_ANSWER, ASK_EXCHANGE, ASK_PART = range(4)
 ASK_CLAIM, ASK_LEAD, ASK_FOLLOW = range(6, 9)
 
-# Places in a row of `said`: what one seat has made public in this deal
+# Indices into a row of `said`: what one seat has made public in this deal
 HAS_BLANK = 0
 EXCHANGED = 1
 SIZE = 2  # + part
@@ -54,7 +54,7 @@ NAMED_SETS = 21  # + rank - TEN
 VOID = 26  # + suit
 TRICKS_WON = 30
 SAID = 31
-VEILED = 2  # the row that stands for younger's until elder's first lead in Rubicon
+VEILED = 2  # Rubicon: the row that elder sees in place of younger's, until he first leads
 
 GOOD, EQUAL, NOT_GOOD = 1, 2, 3
 
@@ -85,7 +85,7 @@ STATE = state_dtype(
     ("most", "i1"),
     ("top", "i1"),  # the place in `pack` of the talon's top card
     ("bonus_open", "i1"),  # no pique or repique has been earned in this deal
-    ("veiled", "i1"),
+    ("veiled", "i1"),  # elder sees the VEILED row
     ("rubicon", "i1"),
     ("manual", "i1"),
     ("first_elder", "i1"),

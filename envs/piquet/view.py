@@ -1,4 +1,4 @@
-"""A seat's view of Piquet, by the game's own names. Tuples of two are by seat."""
+"""A seat's view of Piquet."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from quatorze.envs.piquet.text.notation import CARD_NAMES, names_of, pack_of, se
 
 
 class Preview(NamedTuple):
+    """What a move of Piquet would do."""
+
     hand: tuple[str, ...]  # the cards that stay
     unseen: int  # how many more come from the talon
     wins_trick: bool | None  # None unless the move follows to a trick
@@ -18,7 +20,17 @@ class Preview(NamedTuple):
 
 
 class PiquetView(View):
+    """What one seat knows in Piquet. Cards are names such as "AS", and pairs are by seat."""
+
     def preview(self, move: str) -> Preview:
+        """Tell what a move would do, as far as the seat can know beforehand.
+
+        Args:
+            move: A legal whole move, as text.
+
+        Returns:
+            The hand after it, and what it wins in the trick.
+        """
         actions, state = self._checked(move), self._state
         cards = [action % DISCARD for action in actions if action < DONE]
         hand = names_of(int(state["hand"][self.seat]) & ~set_of(cards))
@@ -31,6 +43,7 @@ class PiquetView(View):
 
     @property
     def hand(self) -> tuple[str, ...]:
+        """The seat's cards, by suit C D H S and then from low to high."""
         return names_of(self._state["hand"][self.seat])
 
     @property
@@ -45,12 +58,13 @@ class PiquetView(View):
 
     @property
     def exchange_limits(self) -> tuple[int, int] | None:
-        """The fewest and the most cards that the seat may exchange, when it is to."""
+        """The fewest and the most cards that the seat may exchange; None in other phases."""
         limits = int(self._state["least"]), int(self._state["most"])
         return limits if self.phase == "exchange" else None
 
     @property
     def elder(self) -> int:
+        """The seat that is elder in this deal."""
         return int(self._state["elder"])
 
     @property
@@ -65,16 +79,17 @@ class PiquetView(View):
 
     @property
     def announcements(self) -> tuple[Announcements, ...]:
+        """What each seat has made known in this deal."""
         return tuple(announcements(self._state, seat) for seat in (0, 1))
 
     @property
     def verdicts(self) -> tuple[str | None, ...]:
-        """How elder's ruff, sequence and set stood: "good", "equal", "not good", or None."""
+        """The answers to elder's ruff, sequence and set: "good", "equal", "not good" or None."""
         return tuple(narration.VERDICTS[verdict] for verdict in self._state["verdict"])
 
     @property
     def promised(self) -> int:
-        """The number that elder gave with his blank, or 0."""
+        """The number of cards that elder promised to exchange with his blank, or 0."""
         return int(self._state["promised"])
 
     @property
@@ -84,6 +99,7 @@ class PiquetView(View):
 
     @property
     def talon_size(self) -> int:
+        """The number of cards in the talon."""
         return len(pack_of(self._state)) - int(self._state["top"])
 
     @property
@@ -98,6 +114,7 @@ class PiquetView(View):
 
     @property
     def played(self) -> tuple[tuple[str, ...], ...]:
+        """The cards that each seat has played in this deal, sorted as a hand is."""
         return tuple(map(names_of, self._state["played"]))
 
     @property
@@ -107,4 +124,5 @@ class PiquetView(View):
 
     @property
     def tricks(self) -> tuple[int, ...]:
+        """The number of tricks that each seat has won in this deal."""
         return tuple(said.tricks for said in self.announcements)

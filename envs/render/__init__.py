@@ -1,1 +1,1 @@
-"""Games as pictures, windows and move-by-move replays."""
+"""Games as images, windows and move-by-move replays."""

@@ -1,6 +1,7 @@
-"""The faces of the cards, as outlines that both pictures and pages draw. No font is involved.
+"""The faces of the cards, as outlines that both images and pages draw without a font.
 
-A mark is an SVG path of M, L, C and Z about its own centre; a face is marks placed on a card.
+A mark is an SVG path of M, L, C and Z commands around its own centre. A face is a list of marks
+placed on a card.
 """
 
 from functools import cache
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from quatorze.envs.core.scene import FACE_DOWN
 
 WIDTH, HEIGHT = 100, 140
-OVERLAP = 0.32  # of a card's width stays in sight under the next, which shows its index
+OVERLAP = 0.32  # the share of a covered card's width that stays visible: enough for its index
 _PAPER, _EDGE, _GOLD, _SKIN = "#fffdf6", "#7d8279", "#d9a430", "#f3d2ae"
 _BLACK, _RED, _BLUE, _PANEL = "#1b1d24", "#c21f32", "#22437c", "#f6edd3"
 
@@ -83,7 +84,7 @@ class Placed(NamedTuple):
     y: float
     scale: float  # below 0, upside down
     colour: str
-    pen: float = 0  # the width of its line; with 0 it is filled
+    pen: float = 0  # the stroke width; 0 fills the shape
 
     def turned(self) -> "Placed":
         return self._replace(x=-self.x, y=-self.y, scale=-self.scale)
@@ -91,7 +92,7 @@ class Placed(NamedTuple):
 
 @cache
 def face(card: str) -> tuple[Placed, ...]:
-    """A rank with or without a suit, or FACE_DOWN."""
+    """The marks of a card, given as a rank with or without a suit, or as FACE_DOWN."""
     blank = Placed("card", 0, 0, 1, _PAPER), Placed("card", 0, 0, 1, _EDGE, 1.5)
     if card == FACE_DOWN:
         lattice = (
@@ -105,7 +106,7 @@ def face(card: str) -> tuple[Placed, ...]:
     index = _written(rank.replace("T", "10"), -49, 1.0, colour)
     if card[1:]:
         index.append(Placed(pip, -33, -20, 1.05, colour))
-    else:  # where suits play no part, the value does
+    else:  # Le 14 has no suits, so show the card's value
         index += _written(_VALUES.get(rank, ""), -21, 0.65, _RED)
     return *blank, *_middle(rank, pip, colour), *index, *(mark.turned() for mark in index)
 

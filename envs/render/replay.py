@@ -1,4 +1,4 @@
-"""A game shown and told move by move, to one seat or with all cards open."""
+"""A game's scenes and commentary, move by move, for one seat or with all cards open."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from quatorze.envs.core.scene import Scene
 from quatorze.envs.io.errors import InputError, whole_number
 
 MAX_MOVES = 25_000
-_NEWS = 8
+_RECENT_EVENTS = 8
 
 
 def check_seat(name: str, seat: object, seats: int) -> int | None:
@@ -24,32 +24,32 @@ def moves_made(game: Game) -> int:
 
 
 def comment(game: Game, seat: int | None, number: int | None = None) -> list[str]:
-    """What a move brought about, by default the last. Move 0 is the opening deal."""
+    """Commentary on one move, by default the last. Move 0 is the opening deal."""
     number = moves_made(game) if number is None else number
     return game.definition.comment(game.definition, game._transition(number), seat)
 
 
 def table_of(game: Game, seat: int | None) -> Scene:
-    """The table as it stands. A seat's is made from its view and nothing else."""
-    describe = game.definition.draw
+    """The current scene. For a seat it comes from that seat's view alone; None shows all."""
+    draw = game.definition.draw
     if seat is None:
-        table = describe({seat: game.view(seat) for seat in range(game.num_players)}, game._state)
-        return table._replace(news=tuple(comment(game, None)))
+        scene = draw({seat: game.view(seat) for seat in range(game.num_players)}, game._state)
+        return scene._replace(news=tuple(comment(game, None)))
     view = game.view(seat)
-    news = (event.text for event in view._history[-_NEWS:])
-    return describe({seat: view}, None)._replace(news=tuple(news))
+    news = (event.text for event in view._history[-_RECENT_EVENTS:])
+    return draw({seat: view}, None)._replace(news=tuple(news))
 
 
 def tables_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
-    """The table at the deal and after each move, but for moves that the seat cannot notice."""
+    """The scene at the deal and after each move, skipping moves that the seat cannot notice."""
     if (moves := moves_made(game)) > MAX_MOVES:
         raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
-    stage, last = game.copy(), None
-    stage._steps, stage._histories = [], {}
-    for number, event in enumerate(game._steps):
-        stage._steps.append(event)
-        stage._states = game._position(number)
-        table = table_of(stage, seat)._replace(news=tuple(comment(game, seat, number)))
-        if table.news or table[:-1] != last:
-            yield table
-        last = table[:-1]
+    replayed, last = game.copy(), None
+    replayed._steps, replayed._histories = [], {}
+    for number, step in enumerate(game._steps):
+        replayed._steps.append(step)
+        replayed._states = game._position(number)
+        scene = table_of(replayed, seat)._replace(news=tuple(comment(game, seat, number)))
+        if scene.news or scene[:-1] != last:
+            yield scene
+        last = scene[:-1]

@@ -11,11 +11,11 @@ from quatorze.envs.io.errors import InputError, one_of
 from quatorze.envs.render.replay import check_seat, table_of
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
-SECONDS_A_FRAME = 1.0  # as the environments' `render_fps` says
+SECONDS_PER_FRAME = 1.0  # as the environments' `render_fps` says
 
 
-class Screen:
-    """Shows the table as `render_seat` sees it; by default as the agent does."""
+class Renderer:
+    """Renders a game as `render_seat` sees it, or by default as the agent does."""
 
     def __init__(self, render_mode: str | None, render_seat: Any, seats: int) -> None:
         self.mode = (
@@ -23,22 +23,22 @@ class Screen:
         )
         self._follows_agent = render_seat is None
         self._seat = None if render_seat is None else check_seat("render_seat", render_seat, seats)
-        self.follows_play = self.mode == "human"  # it is drawn after each reset and step, unasked
+        self.automatic = self.mode == "human"  # render after every reset and step
         self._window: Window | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_window": None}  # a copy opens its own
 
-    def show(self, game: Game, agents_seat: int) -> Any:
-        table = table_of(game, agents_seat if self._follows_agent else self._seat)
+    def show(self, game: Game, agent_seat: int) -> Any:
+        scene = table_of(game, agent_seat if self._follows_agent else self._seat)
         if self.mode == "ansi":
-            return str(table)
-        from quatorze.envs.render.image import paint
+            return str(scene)
+        from quatorze.envs.render.image import draw_scene
 
         if self.mode == "rgb_array":
-            return np.array(paint(table))
+            return np.array(draw_scene(scene))
         self._window = self._window or Window(game.definition.title)
-        self._window.show(paint(table))
+        self._window.show(draw_scene(scene))
         return None
 
     def close(self) -> None:
@@ -71,20 +71,20 @@ class Window:
     def show(self, image: Any) -> None:
         import pygame
 
-        # A move that is being built changes nothing on the table, and is not waited for.
+        # An unfinished move leaves the image as it was, so there is nothing to pause for.
         if not self._window or (pixels := image.tobytes()) == self._shown:
             return
         self._shown = pixels
         self._window.get_surface().blit(pygame.image.frombytes(pixels, image.size, "RGB"))
         self._window.flip()
-        watched = pygame.display.get_driver() not in ("dummy", "offscreen")
-        for _ in range(round(SECONDS_A_FRAME * 50) if watched else 1):
+        visible = pygame.display.get_driver() not in ("dummy", "offscreen")
+        for _ in range(round(SECONDS_PER_FRAME * 50) if visible else 1):
             for event in pygame.event.get():
                 if event.type == pygame.WINDOWCLOSE:
                     for window in Window._open:  # they share one queue of events
                         if window._window is event.window:
                             window.close()
-            pygame.time.wait(20 * watched)
+            pygame.time.wait(20 * visible)
 
     def close(self) -> None:
         if self._window:

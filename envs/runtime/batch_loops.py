@@ -29,7 +29,7 @@ loops: Any = None
 State = Record
 States = Records
 
-# Each environment's random streams: a key and a count of draws for its deals, and for its actions
+# Each environment has two random streams, for deals and for actions: each a key and a counter.
 STREAMS = np.dtype([("deal_key", "i8"), ("games", "i8"), ("rng_key", "i8"), ("rng_draws", "i8")])
 Stream = Annotated[Record, Of(STREAMS)]
 Streams = Annotated[Records, Of(STREAMS, 1)]
@@ -117,7 +117,8 @@ def step_batch(
     terminated[:] = False
     truncated[:] = False
     illegal[:] = False
-    # Two small loops keep their values in registers, and the stores clear of the rules' branches.
+    # Moving and observing are separate loops: each then fits in the registers, and the stores
+    # of the observations do not wait on the branches of the rules.
     for a in range(0, len(states), _BLOCK):
         b = min(a + _BLOCK, len(states))
         if resetting:

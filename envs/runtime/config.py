@@ -11,6 +11,8 @@ from quatorze.envs.io.errors import InputError, WrongType, one_of, quoted
 
 
 class EnvConfig:
+    """The game, rules, reward and handling of illegal actions of an environment, checked."""
+
     def __init__(self, game: str, reward: str, on_illegal: str, rules: Mapping[str, Any]) -> None:
         self.spec = definition(game)
         self.rules = self.spec.rules.parse(rules)

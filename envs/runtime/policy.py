@@ -13,8 +13,8 @@ from quatorze.envs.jit.primitives import below, mix
 MAX_PARAMETERS = 64
 POLICY_STATE = np.dtype(
     [
-        ("policy", "i8"),  # the kernel's address; 0 for a player that Python must ask
-        ("skips_forced", "i8"),  # such a player is not asked when only one action is legal
+        ("policy", "i8"),  # the kernel's address; 0 for a player that runs in Python
+        ("skips_forced", "i8"),  # take a sole legal action without asking that Python player
         ("rng_key", "i8"),  # of the player's own random stream, unrelated to the cards'
         ("rng_draws", "i8"),
         ("planned_for", "i8"),  # a hash of the position that `plan` was made for
@@ -31,7 +31,7 @@ PolicyStateRows = Annotated[Records, Of(POLICY_STATE, 2)]
 
 @dataclass(frozen=True)
 class CompiledPolicy:
-    """The kernel returns a legal action, and reads only what the seat to move knows."""
+    """A kernel and its parameters. It returns a legal action from what the seat to move knows."""
 
     kernel: Kernel[[Record, Record], int]
     parameters: tuple[float, ...] = ()
@@ -57,6 +57,6 @@ def random_below(policy_state: PolicyState, sides: int) -> int:
 
 @inline_kernel
 def reset_policy_state(policy_state: PolicyState, rng_key: int) -> None:
-    """Forget the last game."""
+    """Prepare for a new game."""
     policy_state["rng_key"] = rng_key
     policy_state["rng_draws"] = policy_state["planned_for"] = 0

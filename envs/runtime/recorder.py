@@ -1,4 +1,4 @@
-"""Any players' games as rows of arrays, one for each action."""
+"""Recording games as a dataset, with one row for each action."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -33,7 +33,7 @@ _ROWS = 8192
 def record(
     config: EnvConfig, players: Sequence[Player], games: int, seed: int
 ) -> Iterator[tuple[int, Iterator[Rows]]]:
-    """A few games at a time: how many are then done, and their rows in pieces of bounded size."""
+    """Play games in batches. Yields the number played so far, and that batch's rows in chunks."""
     spec, rules = config.spec, config.rules
     in_text = any(player.mode == "choose" for player in players)
     slow = any(player.policy and player.policy.slow for player in players)
@@ -41,7 +41,7 @@ def record(
     for first in range(0, games, num_envs):
         numbers = np.arange(first, min(first + num_envs, games))
         runner = GameRunner(spec, rules, players, len(numbers), keep_actions=True)
-        # Deals of their own: a policy that learns from these is never scored on them.
+        # Datasets have their own deals, so a policy is never scored on those it learnt from.
         runner.slots["deal_key"] = key_for(seed, "dataset", spec.name)
         runner.slots["rng_key"] = key_for(seed, "dataset", spec.name, "players")
         runner.slots["games"], runner.slots["rotation"] = numbers, numbers % rules.seats
@@ -69,7 +69,7 @@ def _rows(
         observations = np.empty((len(envs), spec.observation.size), np.uint8)
         masks = np.empty((len(envs), spec.num_actions), np.int8)
         seats = np.empty(len(envs), np.int64)
-        loops.retrace(runner.states, envs, actions, observations, masks, seats)
+        loops.replay_rows(runner.states, envs, actions, observations, masks, seats)
         rows = {
             "observations": observations,
             "masks": masks.view(np.bool_),

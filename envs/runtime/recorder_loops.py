@@ -18,7 +18,7 @@ States = Records
 
 @kernel
 def pay_and_rewind(states: States, by_margin: bool, rewards: RewardRows) -> None:
-    """Write what each finished game pays each seat, and deal the same game again."""
+    """Write each finished game's rewards, and deal the same game again."""
     for env in range(len(states)):
         for seat in range(states[env]["players"]):
             rewards[env, seat] = loops.reward(states[env], seat, by_margin, NOBODY)
@@ -26,10 +26,10 @@ def pay_and_rewind(states: States, by_margin: bool, rewards: RewardRows) -> None
 
 
 @kernel
-def retrace(
+def replay_rows(
     states: States, envs: Ints, actions: Ints, observations: ByteRows, masks: MaskRows, seats: Ints
 ) -> None:
-    """Take each action in its env, writing down first who is to move and what he sees."""
+    """Replay each action in its environment, first writing the seat, observation and mask."""
     for row in range(len(actions)):
         state = states[envs[row]]
         seats[row] = state["to_move"]

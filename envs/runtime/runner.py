@@ -1,4 +1,4 @@
-"""The runner, which seats players at many games and lets them move by themselves."""
+"""The runner, which seats players at many games and plays their moves."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from quatorze.envs.runtime.runner_loops import LOG_FULL, NO_ACTION, SLOT
 
 # How a player is asked: inside the kernel, for a batch of actions, or for one move as text
 Mode = Literal["compiled", "act", "choose"]
-Ask = Callable[[int, Ints], Ints]  # the actions of a player, by its number, in these environments
+Ask = Callable[[int, Ints], Ints]  # (player's number, environments) -> an action for each
 
 
 class Player(Protocol):
@@ -43,10 +43,14 @@ class Player(Protocol):
 
 
 class GameRunner:
-    """A player of None is external: play stops at its turn, and the runner's owner moves for it.
+    """Plays many games at once, with a player in each seat.
 
     Args:
-        players: One for each seat. `slots["rotation"]` says where they sit in each game.
+        spec: The game.
+        rules: Its options.
+        players: One for each seat. `slots["rotation"]` says where they sit in each game. The first
+            may be None, for an external player: play stops at its turn, and the caller moves.
+        num_envs: The number of games played at once.
         keep_actions: Log the actions, for `game` and `logged_actions`.
         skip_forced: Move for the external player when it has only one legal action.
         count_figures: Count each seat's figures, for a match.
@@ -105,13 +109,13 @@ class GameRunner:
         self.loops.begin.unchecked(self.states, self.slots, self._policy_states, envs, draw_seats)
 
     def deal_duplicates(self, envs: Ints, first: int) -> None:
-        """Deal a match's games, from the one of this number. `start` must follow."""
+        """Deal a match's games, starting with game number `first`. `start` must follow."""
         self.figures[:] = 0
         deal = self.loops.begin_duplicates.unchecked
         deal(self.states, self.slots, self._policy_states, envs, first)
 
     def start(self, envs: Ints, recorded: Game | None = None, ask: Ask | None = None) -> None:
-        """Play the games just dealt, or go on from a recorded one, as `advance` does."""
+        """Begin the games just dealt, or continue a recorded one, and `advance` them."""
         if recorded:
             self.states[envs] = recorded._states
         if self._copies or (len(self._log) and len(self.all) == 1):
@@ -125,7 +129,7 @@ class GameRunner:
         self.advance(envs, self._idle, ask)
 
     def greet_batched_players(self) -> None:
-        """One that plays many games at once has `new_game` called only when they all begin."""
+        """Call `new_game` on each batched player, once for all of its games."""
         for number, player in self.players.items():
             if player.mode == "act":
                 player.new_game(self._seed(0, number))
@@ -136,30 +140,28 @@ class GameRunner:
     def advance(self, envs: Ints, actions: Ints, ask: Ask | None = None) -> None:
         """Take these actions, and play on until each game is over or the external player is due.
 
-        Python players are asked through `ask`, by default so that their errors are raised.
+        `ask` gets the actions of Python players. The default raises their errors, with their label.
         """
         while self._run(envs, actions) if self.seconds is None else self._run_timed(envs, actions):
             envs = envs[self.slots["asked"][envs] != NOBODY]
             asked, actions = self.slots["asked"][envs], np.full(len(envs), NO_ACTION)
             for number in self._in_python:
                 if len(rows := np.flatnonzero(asked == number)):
-                    actions[rows] = (ask or self._ask_by_label)(number, envs[rows])
+                    actions[rows] = (ask or self._ask_or_raise)(number, envs[rows])
 
     def _run(self, envs: Ints, actions: Ints, paused: int = 0) -> int:
-        """Run the kernel. Returns how many environments wait."""
-        advance, games = (
-            self.loops.advance.unchecked,
-            (self.states, self.slots, self._policy_states),
-        )
+        """Run the kernel. Returns the number of environments that wait for a player."""
+        advance = self.loops.advance.unchecked
+        games = self.states, self.slots, self._policy_states
         while True:
-            notes = self._log, self.figures
-            waiting = advance(*games, envs, actions, self._external, paused, *notes)
+            outputs = self._log, self.figures
+            waiting = advance(*games, envs, actions, self._external, paused, *outputs)
             if waiting != LOG_FULL:
                 return waiting
             self._log, actions = np.concatenate([self._log, np.empty_like(self._log)]), self._idle
 
     def _run_timed(self, envs: Ints, actions: Ints) -> int:
-        """One compiled player at a time, on a clock that leaves out waits for a core or the GIL."""
+        """Run and time one compiled player at a time. Thread time omits waits for a core or GIL."""
         compiled = [number for number in self.players if number not in self._in_python]
         if self.seconds is None or not compiled:
             return self._run(envs, actions)
@@ -171,7 +173,7 @@ class GameRunner:
             actions = self._idle
         return waiting
 
-    def _ask_by_label(self, number: int, envs: Ints) -> Ints:
+    def _ask_or_raise(self, number: int, envs: Ints) -> Ints:
         try:
             if self.players[number].mode == "choose":
                 return np.array([self.ask_for_move(number, env) for env in envs.tolist()])
@@ -211,7 +213,7 @@ class GameRunner:
         return envs[order], entries[order] & 0xFFFF
 
     def game(self, env: int) -> Game:
-        """As of the last whole move. It needs a player that chooses, or a single logged game."""
+        """The game as of its last whole move. Needs a "choose" player, or one logged game."""
         self._transcribe()
         return self._transcripts[env].game()
 

@@ -33,7 +33,7 @@ States = Records
 SLOT = np.dtype(
     [
         ("deal_key", "i8"),  # of its sequence of deals
-        ("rng_key", "i8"),  # of its players' randomness, and of the draw for seats
+        ("rng_key", "i8"),  # of its players' random choices and the seating
         ("games", "i8"),  # the number of its next game
         ("rotation", "i8"),  # the seat of player 0; the others follow in order
         ("asked", "i8"),  # the player to move, or NOBODY
@@ -149,7 +149,7 @@ def look(
 
 @kernel
 def reveal(states: States, slots: Slots, envs: Ints, hidden: ByteRows) -> None:
-    """What player 0 cannot see."""
+    """Encode the cards that player 0 cannot see."""
     for place in range(len(envs)):
         game.reveal(states[envs[place]], slots[envs[place]]["rotation"], hidden[place])
 
@@ -164,7 +164,7 @@ def pay(
     truncated: Flags,
     illegal: Flags,
 ) -> int:
-    """How each environment stands for player 0. Returns the number of games that have ended."""
+    """Write player 0's rewards and flags. Returns the number of games that have ended."""
     ended = 0
     for env in range(len(states)):
         state, slot = states[env], slots[env]
@@ -182,7 +182,7 @@ def pay(
 def begin_duplicates(
     states: States, slots: Slots, policy_states: PolicyStateRows, envs: Ints, first: int
 ) -> None:
-    """Start a match's games from number `first`, where each deal takes a game for each player.
+    """Start a match's games from number `first`. Each deal is played once for each player.
 
     Player 0 plays first in a deal's first game, second in its second, and so on.
     """
@@ -203,7 +203,7 @@ def settle(
     margins: Margins,
     figures: FigureRows,
 ) -> None:
-    """How each game ended, by player. A forfeit costs at least the game's unit of margin."""
+    """Write each game's ending, margins and figures. A forfeit costs at least MARGIN_UNIT."""
     players = margins.shape[1]
     for env in range(len(endings)):
         state, slot = states[env], slots[env]

@@ -17,7 +17,7 @@ MAX_ENVS = 2**18
 
 
 class Outcome(NamedTuple):
-    """New arrays, with a row for each environment, that nothing changes afterwards."""
+    """The result of a reset or step: new arrays, with a row for each environment."""
 
     observations: NDArray[np.uint8]
     masks: NDArray[np.int8]
@@ -28,9 +28,17 @@ class Outcome(NamedTuple):
 
 
 class SingleAgentCore:
-    """`opponents` sit in order after the learner. With `reveal`, each observation is followed by
-    what the seat cannot see, for a critic; with `skip_forced`, the only legal action is taken
-    without asking."""
+    """The learner's seat in many games, with opponents in the others.
+
+    Args:
+        config: The game, its rules and its rewards.
+        num_envs: The number of environments.
+        opponents: One for each other seat, in the order of play after the learner.
+        seat: The learner's seat. By default it is drawn for each game.
+        keep_actions: Log the actions, so that the game can be rebuilt.
+        reveal: Append the hidden cards to each observation, for a critic.
+        skip_forced: Take a sole legal action without asking the learner.
+    """
 
     def __init__(
         self,
@@ -96,14 +104,14 @@ class SingleAgentCore:
         return self._outcome()[0]
 
     def _begin(self, envs: Ints) -> None:
-        while len(envs):  # again where forced moves alone took a short game to its end
+        while len(envs):  # forced moves alone can end a short game, which is then dealt again
             self.runner.deal(envs, self._seat is None)
             self.runner.start(envs)
             envs = envs[self.runner.slots["asked"][envs] == NOBODY]
 
     def step(self, actions: Any) -> tuple[Outcome, int]:
         """One action for each environment. Returns the outcome, and how many games have ended."""
-        self.masks()
+        self.masks()  # raises before the first reset
         actions = self.spec.check_actions(actions, self.num_envs)
         self.spec.check_batch(self.runner.states, actions, self.config.raises)
         self.runner.advance(self.runner.all, actions)
@@ -122,10 +130,10 @@ class SingleAgentCore:
         last = outcome.observations[ended]
         if len(ended):
             self._begin(ended)
-            outcome.observations[ended], outcome.masks[ended] = self._look(ended)
+            outcome.observations[ended], outcome.masks[ended] = self._observe(ended)
         return outcome, ended, last
 
-    def _look(self, envs: Ints) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+    def _observe(self, envs: Ints) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
         observations, masks = self.runner.observe(envs, 0)
         if self._reveal:
             hidden = np.empty((len(envs), self.spec.hidden.size), np.uint8)
@@ -139,10 +147,11 @@ class SingleAgentCore:
         ended = self.runner.loops.pay.unchecked(
             self.runner.states, self.runner.slots, self.config.by_margin, rewards, *flags
         )
-        observations, self._masks = self._look(self.runner.all)
+        observations, self._masks = self._observe(self.runner.all)
         return Outcome(observations, self._masks, rewards, *flags), ended
 
     def masks(self) -> NDArray[np.int8]:
+        """The learner's latest action masks. Raises before the first `reset`."""
         if self._masks is None:
             raise RuntimeError("there is no game yet: call reset() first")
         return self._masks

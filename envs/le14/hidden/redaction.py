@@ -16,7 +16,7 @@ def redact(state: State, seat: int) -> None:
     state["pile"][state["pile_size"] :] = 0
     if state["to_move"] != seat:
         state["legal"][:] = 0
-        # A lay-out that is due would tell of the hand, and a swap is nobody's business until made.
+        # Hide a lay-out that is due, which reveals something of the hand, and an unfinished swap.
         state["phase"] = min(int(state["phase"]), PLAY) if state["turn_begun"] else DRAW
     if state["phase"] <= PLAY:
         state["pair"] = state["source"] = 0

@@ -1,4 +1,4 @@
-"""Dealing afresh the cards that a seat cannot see, so that they fit all that it knows."""
+"""Resampling the cards that a seat cannot see, consistently with all that it knows."""
 
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Ints
@@ -40,7 +40,7 @@ def stock_from(state: State, seat: int, unseen: int) -> int:
 
 @inline_kernel
 def any_card(heap: int, word: int) -> int:
-    """The rank of one of the heap's cards, evenly, by this random word."""
+    """The rank of a card chosen uniformly from the heap, with this random word."""
     place, rank = below(word, cards_in(heap)), 1
     for earlier in range(12):
         place -= heap >> 4 * earlier & 15
@@ -50,7 +50,7 @@ def any_card(heap: int, word: int) -> int:
 
 @kernel
 def fill_pack(state: State, heap: int, first: int, end: int, key: int) -> int:
-    """Put cards of the heap in these places. Returns them."""
+    """Fill pack[first:end] with random cards of the heap. Returns the heap of those used."""
     left = heap
     for place in range(first, end):
         rank = any_card(left, mix(key, place))
@@ -60,8 +60,8 @@ def fill_pack(state: State, heap: int, first: int, end: int, key: int) -> int:
 
 
 @kernel
-def resample(state: State, seat: int, key: int, notes: Ints) -> None:
-    """Make a state that has been through `redact` whole again. It needs no notes."""
+def resample(state: State, seat: int, key: int, cache: Ints) -> None:
+    """Fill in the hidden cards of a redacted state. Le 14 does not use the cache."""
     unseen, mover = unseen_by(state, seat), int(state["to_move"])
     waiting = mover not in (seat, NOBODY)
     laying_out = waiting and state["phase"] == LAY_OUT

@@ -1,1 +1,1 @@
-"""The moves, events and table of Le 14 as people read them."""
+"""The moves, events and scenes of Le 14, as people read them."""

@@ -1,4 +1,4 @@
-"""The table of Le 14, described from views."""
+"""Le 14 as a scene, built from views."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ _TASKS = {"draw": "draw", "lay_out": "lay the whole hand out", "play": "meld, sw
 
 
 def describe(views: Views, truth: Record | None) -> Scene:
-    """From one seat's view, or from every seat's and the true state."""
+    """The scene from one seat's view, or from all views and the true state."""
     view = views[min(views)]
     seats = view.rules.seats
     near, *far = (_seat_row(views, (view.seat + n) % seats, truth) for n in range(seats))

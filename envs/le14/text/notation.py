@@ -71,7 +71,7 @@ _RANK_NUMBERS = {
 
 
 def parse_cards(text: str) -> list[int]:
-    """Ranks, from text that `split_move` has tidied. Suits play no part, so any are dropped."""
+    """Ranks, from text that `split_move` has normalised. Suits do not matter and are dropped."""
     ranks = []
     for token in re.sub(r"(?<=[0-9TJQKA]) ?[CDHS]", " ", text).split():
         if token in _RANK_NUMBERS:

@@ -1,1 +1,1 @@
-"""Erasing the cards that a seat cannot see, and dealing them again."""
+"""Redacting the cards that a seat cannot see, and resampling them."""

@@ -18,7 +18,7 @@ from quatorze.envs.piquet.state import (
 
 @kernel
 def last_heard(state: State, seat: int) -> int:
-    """The step after the last thing that the seat knows of, which no pass of the other's moves."""
+    """The step just after the last one that the seat knows of. It hides the opponent's passes."""
     step = int(state["step"])
     if step == FIRST_EXCHANGE and not state["promised"]:
         return ELDER_BLANK

@@ -1,1 +1,1 @@
-"""Piquet's moves, events and table as people read them."""
+"""Piquet's moves, events and scenes, as people read them."""

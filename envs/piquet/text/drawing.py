@@ -1,4 +1,4 @@
-"""Piquet's table, described from views."""
+"""Piquet as a scene, built from views."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -24,7 +24,7 @@ _TASKS = {
 
 
 def describe(views: Views, truth: Record | None) -> Scene:
-    """From one seat's view, or from every seat's and the true state."""
+    """The scene from one seat's view, or from all views and the true state."""
     view = views[min(views)]
     near, far = (_seat_row(views, seat) for seat in (view.seat, 1 - view.seat))
     talon = face_down(view.talon_size - len(view.talon_seen)) + view.talon_seen

@@ -40,7 +40,7 @@ def set_of(cards: Iterable[int]) -> int:
 
 
 def parse_cards(text: str) -> list[int]:
-    """Different cards, from text that `split_move` has tidied."""
+    """Distinct cards, from text that `split_move` has normalised."""
     cards, place = [], 0
     while place < len(text):
         match = _CARD.match(text, place)

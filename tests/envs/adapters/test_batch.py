@@ -18,7 +18,7 @@ def run(batch, steps):
 
 
 @every_setup
-def test_a_lane_is_a_game(game, rules):
+def test_each_environment_is_a_game(game, rules):
     batch = make_batch(game, 3, seed=0, **rules)
     step = batch.reset()
     for _ in range(3):
@@ -60,8 +60,8 @@ def test_many_games_stay_within_their_spaces(game, rules, reward):
 
 
 @every_game
-def test_threads_and_lanes_change_no_result(game):
-    def lanes(number, threads):
+def test_threads_and_num_envs_change_no_result(game):
+    def played_with(number, threads):
         batch = make_batch(game, number, seed=3, threads=threads)
         batch.reset()
         steps = [
@@ -71,8 +71,8 @@ def test_threads_and_lanes_change_no_result(game):
         batch.close()
         return plain(steps), whole
 
-    assert lanes(50, 1) == lanes(50, 2) == lanes(50, 3)
-    assert lanes(7, 16)[0] == lanes(50, 1)[0]
+    assert played_with(50, 1) == played_with(50, 2) == played_with(50, 3)
+    assert played_with(7, 16)[0] == played_with(50, 1)[0]
 
 
 @every_game
@@ -128,7 +128,7 @@ def test_bad_actions(game):
         for batch in (strict, lenient):
             with pytest.raises(InputError):
                 batch.step(actions)
-    with pytest.raises(IllegalMove, match="lane 3"):
+    with pytest.raises(IllegalMove, match="environment 3"):
         strict.step(bad)
     with pytest.warns(UserWarning, match="outside the mask"):
         step = lenient.step(bad)

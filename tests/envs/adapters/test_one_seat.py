@@ -47,12 +47,12 @@ def run(vec, steps, seed=0):
         yield vec.step(picks(vec.action_masks(), rng))
 
 
-def started(form, game, lanes, seed, **arguments):
+def started(form, game, num_envs, seed, **arguments):
     """A vector form, and its first observations."""
     if form == "sb3":
-        vec = quatorze.make_vec_env(game, lanes, seed=seed, **arguments)
+        vec = quatorze.make_vec_env(game, num_envs, seed=seed, **arguments)
         return vec, vec.reset()
-    vec = vector(game, lanes, **arguments)
+    vec = vector(game, num_envs, **arguments)
     return vec, vec.reset(seed=seed)[0]
 
 
@@ -157,7 +157,7 @@ def test_a_record_is_a_place_to_start_for_one_game():
 
 @both_forms
 @every_setup
-def test_a_lane_plays_as_a_single_environment_does(form, game, rules):
+def test_a_sub_environment_plays_as_a_single_one_does(form, game, rules):
     vec, observations = started(form, game, 3, seed=4, opponent="random", **rules)
     env, rng, games = one_seat(game, opponent="random", **rules), random.Random(0), 0
     assert np.array_equal(env.reset(seed=4)[0], observations[0])
@@ -184,7 +184,7 @@ def test_a_lane_plays_as_a_single_environment_does(form, game, rules):
 
 @both_forms
 @every_game
-def test_lanes_deal_differently(form, game):
+def test_sub_environments_deal_differently(form, game):
     def deals(seed):
         vec, first = started(form, game, 64, seed)
         later = [step[0] for step in run(vec, 6)]

@@ -18,7 +18,7 @@ from quatorze.envs.core.scene import FACE_DOWN, Group
 from quatorze.envs.le14.state import RANKS
 from quatorze.envs.le14.text.notation import COMBINATION_NAMES
 from quatorze.envs.piquet.text.notation import CARD_NAMES
-from quatorze.envs.render import image as painter
+from quatorze.envs.render import image
 from quatorze.envs.render.card_art import OVERLAP
 from quatorze.envs.render.replay import table_of, tables_of
 from tests.packs import interchanged
@@ -109,19 +109,19 @@ def test_a_pass_shows_nothing_to_the_other_seat():
 
 def test_every_card_can_be_told_apart_by_the_strip_that_shows():
     cards = [*CARD_NAMES, *RANKS, FACE_DOWN]
-    strips = [np.array(painter._card(card, 36))[:, : int(36 * OVERLAP)] / 255 for card in cards]
+    strips = [np.array(image._card(card, 36))[:, : int(36 * OVERLAP)] / 255 for card in cards]
     assert min(np.abs(one - other).sum() for one, other in combinations(strips, 2)) > 2
 
 
 def assert_fits(table, narrowest):
     drawn = 0
-    for _, top, bottom, laid in painter.lay_out(table):
+    for _, top, bottom, placed in image.lay_out(table):
         boxes = []
-        for _, cards, x, y, width in laid:
-            right = x + width + sum(painter._step(card, width) for card in cards[:-1])
-            boxes.append((x, y, right, y + painter._tall(width)))
+        for _, cards, x, y, width in placed:
+            right = x + width + sum(image._step(card, width) for card in cards[:-1])
+            boxes.append((x, y, right, y + image._card_height(width)))
             assert width >= narrowest
-            assert x >= 0 and right <= painter._SIDE and top <= y and boxes[-1][3] <= bottom
+            assert x >= 0 and right <= image._SIDEBAR_X and top <= y and boxes[-1][3] <= bottom
             drawn += len(cards)
         for a, b in combinations(boxes, 2):
             assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
@@ -186,7 +186,7 @@ def test_the_window_shows_the_picture_unasked_and_is_not_copied(game):
     import pygame
 
     def shown(env):
-        return pygame.image.tobytes(env.unwrapped._screen._window._window.get_surface(), "RGB")
+        return pygame.image.tobytes(env.unwrapped._renderer._window._window.get_surface(), "RGB")
 
     watched, drawn = (one_seat(game, render_mode=mode) for mode in ("human", "rgb_array"))
     for env in (watched, drawn):
@@ -201,7 +201,7 @@ def test_the_window_shows_the_picture_unasked_and_is_not_copied(game):
             env.step(action)
     assert shown(twins[0]) == shown(twins[1]) == drawn.render().tobytes()
 
-    window = twins[0].unwrapped._screen._window
+    window = twins[0].unwrapped._renderer._window
     pygame.event.post(pygame.event.Event(pygame.WINDOWCLOSE, window=window._window))
     twins[0].reset()
     twins[0].reset()
@@ -227,9 +227,9 @@ def test_pillow_and_pygame_are_loaded_only_to_draw():
 
 def test_a_gif_holds_each_picture():
     tables = list(islice(tables_of(quatorze.from_record(RECORDS["piquet-1"])), 8))
-    painter.write_gif(tables, file := io.BytesIO())
+    image.write_gif(tables, file := io.BytesIO())
     frames = ImageSequence.Iterator(Image.open(file))
     for table, frame in zip(tables, frames, strict=True):
-        error = np.abs(np.array(frame.convert("RGB"), int) - np.array(painter.paint(table)))
+        error = np.abs(np.array(frame.convert("RGB"), int) - np.array(image.draw_scene(table)))
         assert error.mean() < 4 and (error > 64).mean() < 1e-4
         assert frame.info["duration"] >= 1000

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import quatorze
-from quatorze.envs.render import replay as story
+from quatorze.envs.render import replay
 from quatorze.envs.render.replay import comment, moves_made, table_of, tables_of
 from tests.playing import RECORDS, positions
 
@@ -85,6 +85,6 @@ def test_the_tables_are_those_of_the_game_as_it_went(name):
 
 
 def test_a_game_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(story, "MAX_MOVES", 25)
+    monkeypatch.setattr(replay, "MAX_MOVES", 25)
     with pytest.raises(quatorze.InputError, match="26 moves"):
         next(tables_of(quatorze.from_record(RECORDS["piquet-1"])))
