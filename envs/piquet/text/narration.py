@@ -37,7 +37,7 @@ from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Record
 from quatorze.envs.piquet.announcements import Announcements, announcements
 from quatorze.envs.piquet.rules import REPIQUE
-from quatorze.envs.piquet.state import DISCARD
+from quatorze.envs.piquet.state import BONUS_POINTS, DISCARD
 from quatorze.envs.piquet.text.notation import CARD_NAMES, names_of
 
 VERDICTS = (None, "good", "equal", "not good")
@@ -87,15 +87,15 @@ def _score(holder: int, points: int, what: str, in_words: str) -> Event:
 
 
 def _facts(state: Record, seats: tuple[int, ...]) -> Iterator[Event]:
-    elder = int(state["elder"])
     played = int(state["played"][0] | state["played"][1])
-    said = {holder: announcements(state, holder) for holder in (elder, 1 - elder)}
     if played.bit_count() <= 1:  # these do not change after the first lead
+        elder = int(state["elder"])
+        said = {holder: announcements(state, holder) for holder in (elder, 1 - elder)}
         yield from _deal_facts(state, seats)
         yield from _exchange_facts(state, seats, said)
         yield from _declaration_facts(state, said)
-    for holder in (0, 1):
-        if bonus := said[holder].bonus_points:
+    for holder, bonus in enumerate(state["said"][:2, BONUS_POINTS].tolist()):
+        if bonus:
             what = "repique" if bonus == REPIQUE else "pique"
             yield _score(holder, bonus, what, what)
     if played:
