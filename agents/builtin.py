@@ -1,6 +1,7 @@
 """The built-in agents: compiled policies with named parameters, found by name and game."""
 
 import pkgutil
+from collections import namedtuple
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -15,10 +16,12 @@ from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, one_of, real_number, unknown, whole_number
 from quatorze.envs.jit.compiler import Kernel
 from quatorze.envs.runtime import policy_loops
-from quatorze.envs.runtime.policy import CompiledPolicy
+from quatorze.envs.runtime.policy import MAX_PARAMETERS, CompiledPolicy
 
 
 class Parameter(NamedTuple):
+    """A number that tunes a built-in agent, with its limits and a line of help."""
+
     default: float  # an int for a count
     least: float
     most: float
@@ -34,31 +37,44 @@ def weight(default: float, meaning: str) -> Parameter:
     return Parameter(default, -100, 100, meaning)
 
 
+def slots_of(parameters: Mapping[str, Parameter]) -> Any:
+    """Each parameter's index in `policy_state["parameters"]`, as an attribute of that name.
+
+    The result is a named tuple, which Numba compiles to constants.
+    """
+    return namedtuple("Slots", parameters)(*range(len(parameters)))
+
+
 @dataclass(frozen=True)
 class AgentSpec:
-    """A policy kernel, and its parameters in the order in which it reads them.
-
-    Those that are `fixed` keep their defaults, and cannot be given.
-    """
+    """A built-in agent in one game: its policy kernel, and its parameters in slot order."""
 
     kernel: Kernel[[Any, Any], int]
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    slow: bool = False
-    fixed: frozenset[str] = frozenset()
-    version: int = 1  # stored results name it; raise it if any move changes
+    slow: bool = False  # it searches, so give it few games at a time
+    fixed: frozenset[str] = frozenset()  # parameters that users cannot set
+    version: int = 1  # stored results hold it, so raise it if any move changes
+
+    def __post_init__(self) -> None:
+        if len(self.parameters) > MAX_PARAMETERS:
+            raise InputError(
+                f"an agent can have {MAX_PARAMETERS} parameters, not {len(self.parameters)}"
+            )
 
     @property
     def offered(self) -> dict[str, Parameter]:
+        """The parameters that users can set."""
         return {name: each for name, each in self.parameters.items() if name not in self.fixed}
 
     def varied(self, without: Iterable[str] = (), **defaults: float) -> Self:
-        """The same kernel with other defaults, and with some ideas given no weight at all."""
+        """The same kernel with other defaults. Parameters in `without` are fixed at zero."""
         without = frozenset(without)
         values = {name: 0 * self.parameters[name].default for name in without} | defaults
         changed = {name: self.parameters[name]._replace(default=values[name]) for name in values}
         return replace(self, parameters={**self.parameters, **changed}, fixed=self.fixed | without)
 
     def policy(self, given: Mapping[str, object]) -> CompiledPolicy:
+        """The kernel with these parameter values, checked, and defaults for the rest."""
         for name in given:
             if name not in self.offered:
                 raise unknown("parameter", name, self.offered)
@@ -71,6 +87,7 @@ class AgentSpec:
 
 @cache
 def built_ins(game: str) -> Mapping[str, AgentSpec]:
+    """The game's built-in agents, by name."""
     return pkgutil.resolve_name(f"quatorze.agents.{game}.built_ins:BUILT_INS")
 
 
@@ -79,30 +96,40 @@ def built_in_names() -> list[str]:
 
 
 def parameters_of(name: str, game: str) -> dict[str, float]:
-    """A built-in agent's parameters in this game, with their defaults."""
+    """The parameters that a built-in agent takes.
+
+    Args:
+        name: The agent, such as "heuristic" or "search".
+        game: The game, such as "piquet". An agent's parameters differ between games.
+
+    Returns:
+        Each parameter's default value, by name.
+    """
     agents = built_ins(game_name(game))
-    recipe = agents[one_of(f"{game} agent", name, agents)]
-    return {key: parameter.default for key, parameter in recipe.offered.items()}
+    spec = agents[one_of(f"{game} agent", name, agents)]
+    return {key: parameter.default for key, parameter in spec.offered.items()}
 
 
 class BuiltIn(BaseAgent):
-    """A built-in agent. It plays whichever game it is shown, if that game has one of its name."""
+    """A built-in agent. It plays any game that has an agent of its name."""
 
     def __init__(self, name: str, seed: int | None = None, **parameters: object) -> None:
         self.name = self.label = name
         self.parameters = parameters
         self.new_game(seed)
+        games = self._games()
+        if not games:
+            raise unknown("agent", name, built_in_names())
+        # A game that knows every name given has the more useful error: a bad value.
+        knowing = [g for g in games if parameters.keys() <= built_ins(g)[name].offered.keys()]
         errors: list[InputError] = []
-        for game in self._games():
+        for game in knowing or games:
             try:
                 self._policy(game)
                 return
             except InputError as error:
                 errors.append(error)
-        if not errors:
-            raise unknown("agent", name, built_in_names())
-        # A value out of range says more than another game's not knowing the parameter.
-        raise min(errors, key=lambda error: "unknown" in str(error))
+        raise errors[0]
 
     def _games(self) -> list[str]:
         return [game for game in GAMES if self.name in built_ins(game)]
@@ -116,9 +143,9 @@ class BuiltIn(BaseAgent):
             raise type(error)(f"{self.name} in {game}: {error}") from None
 
     def identity(self, game: str) -> tuple[str, int, dict[str, float]]:
-        """What fixes its play in this game: its name, behaviour version and parameters."""
-        values, recipe = self._policy(game).parameters, built_ins(game)[self.name]
-        return self.name, recipe.version, dict(zip(recipe.parameters, values, strict=True))
+        """All that decides its play in this game: name, behaviour version and parameters."""
+        values, spec = self._policy(game).parameters, built_ins(game)[self.name]
+        return self.name, spec.version, dict(zip(spec.parameters, values, strict=True))
 
     def new_game(self, seed: int | None) -> None:
         self._rng_key = key_for(check_seed(seed), "agent")
@@ -128,7 +155,7 @@ class BuiltIn(BaseAgent):
         self._policy(definition.name)
 
     def compiled(self, definition: GameSpec) -> CompiledPolicy | None:
-        """None for a subclass with a `choose` of its own, which must then be asked."""
+        """The kernel to run, or None for a subclass that overrides `choose`."""
         return self._policy(definition.name) if type(self).choose is BuiltIn.choose else None
 
     def choose(self, view: View) -> str:
@@ -141,10 +168,8 @@ class BuiltIn(BaseAgent):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        for (
-            game,
-            policy_states,
-        ) in self._policy_states.items():  # addresses differ between processes
+        # A kernel's address differs between processes.
+        for game, policy_states in self._policy_states.items():
             policy_states["policy"] = self._policy(game).kernel.address
 
     def __repr__(self) -> str:

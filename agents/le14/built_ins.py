@@ -1,16 +1,15 @@
-"""The built-in agents of this game."""
+"""Le 14's built-in agents, by name."""
 
-from quatorze.agents.builtin import AgentSpec, Parameter
+from quatorze.agents.builtin import AgentSpec
 from quatorze.agents.le14.greedy import greedy
-from quatorze.agents.le14.heuristics import heuristic
-from quatorze.agents.le14.search import search
-from quatorze.agents.le14.weights import WEIGHTS
+from quatorze.agents.le14.heuristic.policy import heuristic
+from quatorze.agents.le14.parameters import SEARCH, WEIGHTS
+from quatorze.agents.le14.search.policy import search
 from quatorze.agents.search.ismcts import ismcts_for
 from quatorze.envs.le14.spec import SPEC
 from quatorze.envs.runtime import policy_loops
 
 _BALANCED = AgentSpec(heuristic, WEIGHTS)
-_SEARCH = {"worlds": Parameter(64, 1, 100_000, "worlds guessed for the first round of endings")}
 
 BUILT_INS = {
     "random": AgentSpec(SPEC.specialise(policy_loops).random_policy),
@@ -20,7 +19,7 @@ BUILT_INS = {
     "deny": _BALANCED.varied(("shed", "outs", "high", "later", "cards", "total"), finalists=1),
     "heuristic": _BALANCED,
     "ismcts": ismcts_for(SPEC, AgentSpec(greedy), iterations=2000),
-    "search": AgentSpec(search, WEIGHTS | _SEARCH, slow=True).varied(
+    "search": AgentSpec(search, WEIGHTS | SEARCH, slow=True).varied(
         ["shed", "later"], positions=512, guesses=32, tries=16, finalists=24
     ),
 }

@@ -1,6 +1,8 @@
-"""Fit the network of `prospects.py`, by temporal differences on games of the heuristics.
+"""Fit the value network of Le 14's `search`, by TD(lambda) on games between the heuristics.
 
-python -m quatorze.agents.le14.fitting prospects.safetensors
+    python -m quatorze.agents.le14.fitting value_net.safetensors
+
+See Sutton, "Learning to Predict by the Methods of Temporal Differences" (1988).
 """
 
 import argparse
@@ -17,13 +19,19 @@ from torch import Tensor, nn
 
 from quatorze.agents.global_state import preserved_generators
 from quatorze.agents.le14.built_ins import BUILT_INS
-from quatorze.agents.le14.endings import list_finalists
 from quatorze.agents.le14.greedy import greedy
-from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK, heuristic
-from quatorze.agents.le14.plans import end_turn_so, swaps_left
-from quatorze.agents.le14.prospects import TABLES
-from quatorze.agents.le14.race import INPUTS, USUAL, describe, inputs_used, survey_hand
-from quatorze.agents.le14.solver import explore, prepare
+from quatorze.agents.le14.heuristic.endings import list_candidates
+from quatorze.agents.le14.heuristic.policy import heuristic
+from quatorze.agents.le14.search.value_features import (
+    INPUT_SCALE,
+    INPUTS,
+    analyse_hand,
+    inputs_used,
+    write_features,
+)
+from quatorze.agents.le14.search.value_net import SETTINGS
+from quatorze.agents.le14.solver.plans import QUICK_WORDS, play_ending, prepare_quick
+from quatorze.agents.le14.solver.positions import explore
 from quatorze.envs.core.rng import key_for
 from quatorze.envs.core.state import MAX_SEATS, NOBODY
 from quatorze.envs.io.files import write_atomically
@@ -37,24 +45,24 @@ from quatorze.envs.runtime.policy import PolicyState, random_below, reset_policy
 
 GAMES = 300_000
 SHARES = {2: 1.0, 3: 0.4, 4: 0.4}  # of the games asked for, by the number of players
-SHEDDING_SHARE = 0.5  # of those again, for a table where somebody sheds
+SHEDDING_SHARE = 0.5  # a further factor for the settings in which somebody sheds
 WIDE, NARROW = 128, 32
 MAX_TURNS = 80
-TRACES = (1.0, 0.8, 0.6, 0.5, 0.5, 0.5, 0.4, 0.4, 0.4, 0.3, 0.3, 0.3)  # lambda, for each epoch
-RATE, DECAY, MINIBATCH = 0.003, 0.05, 1024
-_HORIZON = 12  # turns, past which a trace has all but faded
-_STRAYS = 4  # one turn in so many ends at random, as the search asks about such endings too
-_STRAY_ENTRIES = 3 * 6
-SOUND, SHEDDER, PLAIN = range(3)  # played by `heuristic`, `shed` and `greedy`
+LAMBDAS = (1.0, 0.8, 0.6, 0.5, 0.5, 0.5, 0.4, 0.4, 0.4, 0.3, 0.3, 0.3)  # one for each epoch
+LEARNING_RATE, WEIGHT_DECAY, MINIBATCH = 0.003, 0.05, 1024
+_HORIZON = 12  # turns, after which a lambda-return's weights are negligible
+_EXPLORE_EVERY = 4  # one turn in this many ends at random, as `search` values poor endings too
+_EXPLORE_CANDIDATES = 3 * 6
+HEURISTIC, SHED, GREEDY = range(3)  # the kinds of player
 
 TURN = np.dtype(
     [
         ("inputs", "u1", (INPUTS,)),
-        ("chance", "f4"),  # of the mover's going out
+        ("out_probability", "f4"),  # that the mover goes out in this turn
         ("went_out", "?"),
         ("last_packet", "?"),
-        ("strayed", "?"),
-        ("ends", "?"),  # the game
+        ("explored", "?"),
+        ("ends", "?"),  # the game ends with this turn
     ],
     align=True,
 )
@@ -63,9 +71,9 @@ Turns = Annotated[Records, Of(TURN, 1)]
 
 @kernel
 def move_of(kind: int, state: State, policy_state: PolicyState, shedder: PolicyState) -> int:
-    if kind == PLAIN:
+    if kind == GREEDY:
         return greedy(state, policy_state)
-    return heuristic(state, shedder if kind == SHEDDER else policy_state)
+    return heuristic(state, shedder if kind == SHED else policy_state)
 
 
 @kernel
@@ -77,8 +85,12 @@ def play_game(
     key: int,
     turns: Turns,
 ) -> int:
-    """Play the game of this key, with a player of each kind. Note each turn, and say how many."""
-    glance, surveys, endings = scratch(GLANCE_WORK), scratch(MAX_SEATS), scratch(_STRAY_ENTRIES)
+    """Play the game of this key, with `kinds` in the seats. Fills `turns`; returns how many."""
+    quick, analyses, endings = (
+        scratch(QUICK_WORDS),
+        scratch(MAX_SEATS),
+        scratch(_EXPLORE_CANDIDATES),
+    )
     state["key"] = key
     reset_policy_state(policy_state, mix(key, -1))
     reset_policy_state(shedder, mix(key, -2))
@@ -86,17 +98,17 @@ def play_game(
     while state["to_move"] != NOBODY:
         number, mover = int(state["turns"]), int(state["to_move"])
         turn, packets, kind = turns[number], state["packets_left"][mover], kinds[mover]
-        prepare(glance, state, GLANCE, swaps_left(state), False)
+        prepare_quick(quick, state)
         for seat in range(state["players"]):
-            surveys[seat] = survey_hand(state, glance, seat)
-        turn["chance"] = describe(state, surveys, turn["inputs"][:])
+            analyses[seat] = analyse_hand(state, quick, seat)
+        turn["out_probability"] = write_features(state, analyses, turn["inputs"][:])
         apply(state, move_of(kind, state, policy_state, shedder))
-        drawn, turn["strayed"] = state["turns"] == number and state["phase"] == PLAY, False
-        if kind == SOUND and drawn and not random_below(policy_state, _STRAYS):
-            explore(glance, state["hand"][mover], False)
-            listed = list_finalists(state, policy_state, glance, surveys[:0], endings)
-            end_turn_so(state, policy_state, glance, endings[random_below(policy_state, listed)])
-            turn["strayed"] = True
+        drawn, turn["explored"] = state["turns"] == number and state["phase"] == PLAY, False
+        if kind == HEURISTIC and drawn and not random_below(policy_state, _EXPLORE_EVERY):
+            explore(quick, state["hand"][mover], False)
+            listed = list_candidates(state, policy_state, quick, analyses[:0], endings)
+            play_ending(state, policy_state, quick, endings[random_below(policy_state, listed)])
+            turn["explored"] = True
         while state["turns"] == number:
             apply(state, move_of(kind, state, policy_state, shedder))
         turn["went_out"] = state["packets_left"][mover] < packets or state["winner"] == mover
@@ -104,16 +116,16 @@ def play_game(
     return int(state["turns"])
 
 
-def company(players: int, key: int) -> Ints:
-    """The kinds at a table where one player is sound, and another is not."""
-    luck = np.random.default_rng(key % 2**64)
-    unsound = (SHEDDER, PLAIN, PLAIN)
-    rest = luck.choice((SOUND, *unsound), players - 2)
-    return luck.permutation([SOUND, luck.choice(unsound), *rest])
+def sample_players(players: int, key: int) -> Ints:
+    """A kind for each seat, with at least one `heuristic` and one weaker player."""
+    rng = np.random.default_rng(key % 2**64)
+    weak = (SHED, GREEDY, GREEDY)
+    rest = rng.choice((HEURISTIC, *weak), players - 2)
+    return rng.permutation([HEURISTIC, rng.choice(weak), *rest])
 
 
 def play(players: int, shedding: bool, numbers: range, seed: int) -> Records:
-    """The turns of these games, leaving out the few that drag on."""
+    """The turns of these games, without the games that reach MAX_TURNS."""
     rules = SPEC.rules.parse({"num_players": players, "max_turns": MAX_TURNS})
     state, key = SPEC.new_states(rules)[0], key_for(seed, "fitting", players)
     policy_state, shedder = (
@@ -121,7 +133,9 @@ def play(players: int, shedding: bool, numbers: range, seed: int) -> Records:
     )
     turns, played = np.zeros(MAX_TURNS, TURN), bytearray()
     for number in numbers:
-        kinds = company(players, mix(key, ~number)) if shedding else np.full(players, SOUND)
+        kinds = (
+            sample_players(players, mix(key, ~number)) if shedding else np.full(players, HEURISTIC)
+        )
         length = play_game(state, kinds, policy_state, shedder, mix(key, number), turns)
         if not state["truncated"]:
             played += turns[:length].tobytes()
@@ -129,51 +143,51 @@ def play(players: int, shedding: bool, numbers: range, seed: int) -> Records:
 
 
 class Fit:
-    """Values are by place in the order of play, the mover first."""
+    """The training of one network. Its outputs are in the order of play, the mover first."""
 
     def __init__(self, players: int, shedding: bool, turns: Records) -> None:
         self.players, self.turns = players, turns
         used = inputs_used(players, shedding)
         self.inputs = torch.from_numpy(turns["inputs"])[:, :used]
-        self.scale = torch.tensor(1 / USUAL[:used]).float()
+        self.scale = torch.tensor(1 / INPUT_SCALE[:used]).float()
         self.went_out = torch.tensor(turns["went_out"].astype(np.int64))
         self.layers = [nn.Linear(*sizes) for sizes in pairwise((used, WIDE, NARROW, 2 * MAX_SEATS))]
 
     def logits(self, rows: Tensor) -> Tensor:
-        """For each of these turns: if the mover stays in, and if he goes out."""
+        """The winner's logits for these turns: if the mover stays in, and if the mover goes out."""
         first, second, last = self.layers
         logits = last(second(first(self.inputs[rows] * self.scale).relu_()).relu_())
         return logits.view(-1, 2, MAX_SEATS)[:, :, : self.players]
 
     @torch.no_grad()
-    def returns(self, trace: float) -> Tensor:
-        """Lambda-returns, less the luck of each draw, and cut where a player strayed."""
+    def returns(self, lambda_: float) -> Tensor:
+        """Lambda-returns, with a control variate for each draw, cut at exploratory turns."""
         turns, rows = self.turns, torch.arange(len(self.turns))
         won = torch.eye(self.players)[0]
         values = torch.cat([self.logits(part).softmax(dim=2) for part in rows.split(4096)])
         values[torch.tensor(turns["last_packet"]), 1] = won
-        before = values[:, 0].lerp(values[:, 1], torch.tensor(turns["chance"])[:, None])
+        before = values[:, 0].lerp(values[:, 1], torch.tensor(turns["out_probability"])[:, None])
         after, ends = values[rows, self.went_out], torch.tensor(turns["ends"])[:, None]
-        traces, returns = trace * torch.tensor(~turns["strayed"])[:, None], after
+        lambdas, returns = lambda_ * torch.tensor(~turns["explored"])[:, None], after
         for _ in range(_HORIZON):
-            later = (before + traces * (returns - after)).roll((-1, 1), (0, 1))
+            later = (before + lambdas * (returns - after)).roll((-1, 1), (0, 1))
             returns = torch.where(ends, won, later)
         return returns
 
     def run(self) -> list[NDArray[np.float32]]:
-        """Each layer as `prospects.py` reads it: a row an input, unscaled, and then the biases."""
+        """Train, and return the layers as `value_net.py` reads them, for unscaled inputs."""
         optimiser = torch.optim.AdamW(
-            nn.ModuleList(self.layers).parameters(), weight_decay=DECAY, fused=True
+            nn.ModuleList(self.layers).parameters(), weight_decay=WEIGHT_DECAY, fused=True
         )
-        usable = torch.tensor(np.flatnonzero(~(self.turns["strayed"] | self.turns["ends"])))
-        for epoch, trace in enumerate(TRACES):
+        usable = torch.tensor(np.flatnonzero(~(self.turns["explored"] | self.turns["ends"])))
+        for epoch, lambda_ in enumerate(LAMBDAS):
             returns, batches = (
-                self.returns(trace),
+                self.returns(lambda_),
                 usable[torch.randperm(len(usable))].split(MINIBATCH),
             )
             for number, rows in enumerate(batches):
-                done = (epoch + number / len(batches)) / len(TRACES)
-                optimiser.param_groups[0]["lr"] = RATE * (1 - done)
+                done = (epoch + number / len(batches)) / len(LAMBDAS)
+                optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - done)
                 logits = self.logits(rows)[torch.arange(len(rows)), self.went_out[rows]]
                 optimiser.zero_grad()
                 nn.functional.cross_entropy(logits, returns[rows]).backward()
@@ -193,8 +207,14 @@ def network_for(players: int, shedding: bool, games: int, seed: int) -> list[NDA
 
 
 def fit(path: Path, games: int, seed: int = 0) -> None:
-    """Write a network for each kind of table."""
-    networks = [network_for(players, shedding, games, seed) for players, shedding in TABLES]
+    """Fit a network for each setting, and write them all to one file.
+
+    Args:
+        path: The safetensors file to write.
+        games: How many two-player games to learn from. The other settings use fewer.
+        seed: The seed of the games and of the training.
+    """
+    networks = [network_for(players, shedding, games, seed) for players, shedding in SETTINGS]
     layers = {str(n): np.stack(layer) for n, layer in enumerate(zip(*networks, strict=True))}
     write_atomically(path, save(layers))
 

@@ -11,9 +11,9 @@ _NEVER = 1000
 
 @kernel
 def fewest_left(hand: int, first: int, must_keep: bool, limit: int) -> int:
-    """The fewest cards that melds numbered `first` or more can leave, or `limit` if no fewer.
+    """The fewest cards left by melds numbered `first` or more, capped at `limit`.
 
-    Either the highest card tops a meld, or it and its like stay in the hand.
+    The recursion tries each meld of the highest card, and then keeping every card of that rank.
     """
     if not hand:
         return limit if must_keep else min(0, limit)

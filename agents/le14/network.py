@@ -5,8 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from quatorze.agents.le14.features import OFFERS, Moved, Reading
-from quatorze.agents.neural.networks import MASKED, constants, head, layers, scale_for
+from quatorze.agents.le14.network_features import OFFERS, Afterstates, HandFeatures
+from quatorze.agents.neural.networks import MASKED, NetworkSpec, constants, head, layers, scale_for
 from quatorze.envs.le14.encoding import HIDDEN, OBSERVATION
 from quatorze.envs.le14.state import ACTIONS, COMBINATIONS
 
@@ -19,7 +19,7 @@ def potential(observations: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 
 def essentials(observation: NDArray[np.uint8]) -> dict[str, object]:
-    """As `Rules.essentials`."""
+    """The number of players in the game that this observation comes from."""
     return {"num_players": int(observation[OBSERVATION.start("players")])}
 
 
@@ -30,19 +30,21 @@ class Actor(nn.Module):
         super().__init__()
         constants(self, scale=scale_for(OBSERVATION.high))
         self.summary_size = width
-        self.moved, self.read = Moved(), Reading()
-        self.position = layers(Reading.SIZE + OFFERS + OBSERVATION.size - COMBINATIONS, width, 1)
+        self.afterstates, self.features = Afterstates(), HandFeatures()
+        self.position = layers(
+            HandFeatures.SIZE + OFFERS + OBSERVATION.size - COMBINATIONS, width, 1
+        )
         self.asks = nn.Linear(width, width)
-        self.hand_left = nn.Linear(Reading.SIZE, width, bias=False)
+        self.hand_left = nn.Linear(HandFeatures.SIZE, width, bias=False)
         self.action = nn.Embedding(ACTIONS, width)
         nn.init.normal_(self.action.weight, std=0.1)
         self.score = nn.Sequential(layers(width, width, depth), head(width, 1))
 
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         values = observations.float()
-        rows, actions = masks.nonzero(as_tuple=True)  # a handful of the 395
-        hands, offers, tradable = self.moved(values, rows, actions)
-        now, after = self.read(hands, offers, tradable).split([len(values), len(rows)])
+        rows, actions = masks.nonzero(as_tuple=True)  # only a few actions are legal
+        hands, offers, tradable = self.afterstates(values, rows, actions)
+        now, after = self.features(hands, offers, tradable).split([len(values), len(rows)])
 
         scaled = values * self.scale
         inputs = [now, offers[: len(values)], scaled[:, : _TABLE.start], scaled[:, _TABLE.stop :]]
@@ -54,7 +56,7 @@ class Actor(nn.Module):
 
 
 class PrivilegedEncoder(nn.Module):
-    """The hidden cards, for a critic."""
+    """Encodes the hidden cards for a critic."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -63,3 +65,6 @@ class PrivilegedEncoder(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         return self.cards(observations[:, OBSERVATION.size :] / 2)
+
+
+NETWORKS = NetworkSpec(Actor, PrivilegedEncoder, potential, essentials)

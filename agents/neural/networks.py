@@ -1,11 +1,12 @@
-"""The networks that policies are made of, and the choice among them.
+"""The parts that actors and critics are built from.
 
-An actor maps observations and masks to logits, very low where the mask is false, and to a summary
-of the position. The critic values that summary, with the hidden cards if it is to see them.
+An actor maps observations and action masks to logits and to a summary vector. Illegal actions get
+the logit MASKED. The critic maps the summary to a value, and may also see the hidden cards.
 """
 
+import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,26 @@ MASKED = -1e8  # finite, so that an entropy has no 0 * inf
 
 
 @dataclass(frozen=True)
+class NetworkSpec:
+    """What a game provides for networks.
+
+    Attributes:
+        actor: Builds the game's own actor from a width and a depth.
+        privileged_encoder: Builds, from a width, the encoder of hidden cards for a critic.
+        potential: Each observation's progress towards a win, for potential-based reward shaping
+            (Ng, Harada and Russell, 1999).
+        essentials: Reads from one observation the rules that `Rules.essentials` gives.
+    """
+
+    actor: Callable[[int, int], nn.Module]
+    privileged_encoder: Callable[[int], nn.Module]
+    potential: Callable[[NDArray[np.uint8]], NDArray[np.float32]]
+    essentials: Callable[[NDArray[np.uint8]], dict[str, object]]
+
+
+@dataclass(frozen=True)
 class Architecture:
-    """`cards` is the game's own network; `mlp` is a plain one."""
+    """A network's kind and size. `cards` is the game's own network; `mlp` is a plain MLP."""
 
     kind: str
     width: int
@@ -36,33 +55,33 @@ class Architecture:
     def actor(self, definition: GameSpec) -> nn.Module:
         if self.kind == "mlp":
             return PlainActor(definition, self.width, self.depth)
-        return of_game(definition).Actor(self.width, self.depth)
+        return of_game(definition).actor(self.width, self.depth)
 
     def critic(self, definition: GameSpec, actor: Any, sees_hidden: bool) -> nn.Module:
-        secrets = None
+        encoder: nn.Module | None = None
         if sees_hidden and self.kind == "mlp":
-            secrets = Plain(input_high(definition, True), self.width, 1)
+            encoder = Mlp(input_high(definition, True), self.width, 1)
         elif sees_hidden:
-            secrets = of_game(definition).PrivilegedEncoder(max(1, self.width // 2))
-        return Critic(actor.summary_size, secrets)
+            encoder = of_game(definition).privileged_encoder(max(1, self.width // 2))
+        return Critic(actor.summary_size, encoder)
 
 
-def of_game(definition: GameSpec) -> Any:
-    """The game's `Actor`, `PrivilegedEncoder`, `essentials` and `potential`."""
-    return import_module(f"quatorze.agents.{definition.name}.network")
+def of_game(definition: GameSpec) -> NetworkSpec:
+    return pkgutil.resolve_name(f"quatorze.agents.{definition.name}.network:NETWORKS")
 
 
 def input_high(definition: GameSpec, sees_hidden: bool) -> NDArray[np.uint8]:
+    """The upper limits of an input: the observation, then the hidden cards if they are seen."""
     return np.concatenate([definition.observation.high, definition.hidden.high][: 1 + sees_hidden])
 
 
 def scale_for(high: NDArray[np.uint8]) -> Tensor:
-    """Brings usual values near 1. Most counts stay far below their limits."""
+    """Factors that bring typical inputs near 1. Most counts stay far below their limits."""
     return torch.tensor(1 / np.maximum(1, high / 4).clip(max=30), dtype=torch.float32)
 
 
 def constants(module: nn.Module, **tensors: Tensor) -> None:
-    """Tensors that follow the module to its device, and are not saved with it."""
+    """Register tensors that move with the module to its device but are not saved with it."""
     for name, tensor in tensors.items():
         module.register_buffer(name, tensor, persistent=False)
 
@@ -80,7 +99,7 @@ def head(width: int, outputs: int) -> nn.Linear:
     return layer
 
 
-class Plain(nn.Module):
+class Mlp(nn.Module):
     scale: Tensor
 
     def __init__(self, high: NDArray[np.uint8], width: int, depth: int) -> None:
@@ -96,7 +115,7 @@ class Plain(nn.Module):
 class PlainActor(nn.Module):
     def __init__(self, definition: GameSpec, width: int, depth: int) -> None:
         super().__init__()
-        self.body = Plain(definition.observation.high, width, depth)
+        self.body = Mlp(definition.observation.high, width, depth)
         self.head = head(width, definition.num_actions)
         self.summary_size = width
 
@@ -106,10 +125,12 @@ class PlainActor(nn.Module):
 
 
 class Critic(nn.Module):
-    def __init__(self, width: int, secrets: Any) -> None:
+    """The value head. `encoder`, if any, adds privileged inputs that the actor does not see."""
+
+    def __init__(self, width: int, encoder: Any) -> None:
         super().__init__()
-        self.secrets = secrets
-        inputs = width + (secrets.summary_size if secrets else 0)
+        self.secrets = encoder  # checkpoints hold this name
+        inputs = width + (encoder.summary_size if encoder else 0)
         self.value = nn.Sequential(layers(inputs, width, 1), head(width, 1))
 
     def forward(self, summary: Tensor, observations: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Agents that are networks: in training, saved to a file, or shipped in the package."""
+"""Agents that play a network, either in memory or from a saved policy."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -34,14 +34,14 @@ def switches(given: Mapping[str, Any], **defaults: bool) -> list[bool]:
 
 
 class NetworkAgent(BaseAgent):
-    """Plays an actor's likeliest action or, if not `deterministic`, draws one by its odds."""
+    """Plays the actor's most probable action or, if not `deterministic`, samples one."""
 
     def __init__(self, actor: nn.Module, deterministic: bool = True, seed: int | None = None):
         self.actor, self.deterministic = actor, deterministic
         self.new_game(seed)
 
     def new_game(self, seed: int | None) -> None:
-        self._random = np.random.default_rng(check_seed(seed))
+        self._rng = np.random.default_rng(check_seed(seed))
 
     def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
         device = next(self.actor.parameters()).device
@@ -50,10 +50,9 @@ class NetworkAgent(BaseAgent):
             inputs = (torch.tensor(array, device=device) for array in (observations, legal))
             logits = self.actor(*inputs)[0].cpu().numpy()
         scores = np.full(legal.shape, -np.inf, np.float32)
-        chosen = logits[legal]
-        scores[legal] = chosen + (
-            0 if self.deterministic else self._random.gumbel(size=len(chosen))
-        )
+        # The argmax of logits plus Gumbel noise is a sample from their softmax.
+        noise = 0 if self.deterministic else self._rng.gumbel(size=np.count_nonzero(legal))
+        scores[legal] = logits[legal] + noise
         return scores.argmax(axis=1)
 
     def choose(self, view: View) -> str:
@@ -61,12 +60,12 @@ class NetworkAgent(BaseAgent):
         return choose_by_acting(self, view)
 
     def policy_for(self, definition: GameSpec, rules: Rules) -> "NetworkAgent":
-        """The network that plays this game. `pretrained` has several."""
+        """The agent that plays this game. Only `pretrained` has more than one."""
         return self
 
 
 class SavedPolicy(NetworkAgent):
-    """`about` holds the game, rules, encoding, network and training settings from the file."""
+    """A policy file, or a run's best. `about` holds its game, rules, network and training."""
 
     def __init__(self, path: Path, deterministic: bool, any_rules: bool, seed: int | None) -> None:
         if path.is_dir():
@@ -116,6 +115,7 @@ def save_policy(
     rules: Rules,
     training: Mapping[str, Any],
 ) -> None:
+    """Write an actor, with all that `SavedPolicy` needs to rebuild it."""
     about = {
         "game": definition.name,
         "rules": rules.changed(),

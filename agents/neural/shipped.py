@@ -21,7 +21,7 @@ FOLDER = Path(__file__).parents[1] / "pretrained"
 
 
 class Pretrained(BaseAgent):
-    """It plays whichever game it is shown, with the policy that was trained for it."""
+    """Plays each game with the policy that was trained for its essential rules."""
 
     label = "pretrained"
 

@@ -1,19 +1,22 @@
-"""The built-in agents of this game."""
+"""Piquet's built-in agents, by name."""
 
-from quatorze.agents.builtin import AgentSpec, Parameter
+from quatorze.agents.builtin import AgentSpec
 from quatorze.agents.piquet.greedy import greedy
-from quatorze.agents.piquet.heuristics import heuristic
+from quatorze.agents.piquet.heuristic import heuristic
+from quatorze.agents.piquet.parameters import (
+    DRAWING,
+    FOR_RUFF,
+    FOR_SETS,
+    FOR_TRICKS,
+    SEARCH,
+    WEIGHTS,
+)
 from quatorze.agents.piquet.search import search
-from quatorze.agents.piquet.weights import DRAWING, FOR_RUFF, FOR_SETS, FOR_TRICKS, WEIGHTS
 from quatorze.agents.search.ismcts import ismcts_for
 from quatorze.envs.piquet.spec import SPEC
 from quatorze.envs.runtime import policy_loops
 
 _BALANCED = AgentSpec(heuristic, WEIGHTS)
-_SEARCH = {
-    "worlds": Parameter(80, 1, 100_000, "deals solved for each card; the exchange scales with it"),
-    "trust": Parameter(0.5, 0, 100, "how far the other is taken to exchange well"),
-}
 
 
 def _draws(*values: float) -> dict[str, float]:
@@ -39,5 +42,5 @@ BUILT_INS = {
     ),
     "heuristic": _BALANCED,
     "ismcts": ismcts_for(SPEC, _BALANCED, iterations=10_000),
-    "search": AgentSpec(search, WEIGHTS | _SEARCH, slow=True, fixed=frozenset(WEIGHTS)),
+    "search": AgentSpec(search, WEIGHTS | SEARCH, slow=True, fixed=frozenset(WEIGHTS)),
 }

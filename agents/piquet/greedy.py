@@ -46,9 +46,9 @@ def lead(hand: int) -> int:
     best = card = -1
     for suit in range(4):
         holding = hand >> 9 * suit & SUIT
-        worth = 16 * count(holding) + highest(holding)
-        if worth > best:
-            best, card = worth, 9 * suit + highest(holding)
+        value = 16 * count(holding) + highest(holding)
+        if value > best:
+            best, card = value, 9 * suit + highest(holding)
     return card
 
 

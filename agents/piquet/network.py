@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from quatorze.agents.neural.networks import MASKED, constants, head, scale_for
+from quatorze.agents.neural.networks import MASKED, NetworkSpec, constants, head, scale_for
 from quatorze.envs.piquet.encoding import OBSERVATION
 from quatorze.envs.piquet.state import ACTIONS, CARDS, DONE, TEN
 
@@ -19,18 +19,18 @@ _LEAD[[_HUNDREDS, _HUNDREDS + 1, _UNITS, _UNITS + 1]] = 100, -100, 1, -1
 
 
 def potential(observations: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """The lead in points, squeezed between -1 and 1."""
+    """The lead in points, squashed to lie between -1 and 1."""
     totals = slice(_HUNDREDS, _UNITS + 2)
     return np.tanh(observations[:, totals] @ _LEAD[totals] / 30)
 
 
 def essentials(observation: NDArray[np.uint8]) -> dict[str, object]:
-    """As `Rules.essentials`."""
+    """The variant that this observation comes from."""
     return {"variant": "rubicon" if observation[OBSERVATION.start("rubicon")] else "classic"}
 
 
 def _merged_planes() -> Tensor:
-    """The nine planes of cards as the six that matter, then the cards that are accounted for."""
+    """A matrix that merges the nine card planes into six, plus one of all cards accounted for."""
     planes = list(OBSERVATION)[:_PLANES]
     groups = (
         ("hand",),
@@ -44,8 +44,8 @@ def _merged_planes() -> Tensor:
     return torch.tensor([[float(plane in group) for plane in planes] for group in groups])
 
 
-class Hand(nn.Module):
-    """What scoring depends on: a vector for each of a suit's 512 holdings, and the sets."""
+class HandEncoder(nn.Module):
+    """Encodes what a hand scores: an embedding of each suit's holding, and flags for its sets."""
 
     places: Tensor
     sizes: Tensor
@@ -62,7 +62,10 @@ class Hand(nn.Module):
 
 
 class Actor(nn.Module):
-    """A vector for each suit. Each layer also hears the mean of the four."""
+    """Keeps a vector for each suit. Each layer sees that vector and the mean of all four.
+
+    This makes it equivariant to the order of the suits: see Zaheer et al., "Deep Sets" (2017).
+    """
 
     merge: Tensor
     scale: Tensor
@@ -72,7 +75,7 @@ class Actor(nn.Module):
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
         scale = scale_for(OBSERVATION.high)
-        scale[_VOIDS] = 0  # they go in with their suits
+        scale[_VOIDS] = 0  # voids are inputs of their own suits
         constants(
             self,
             merge=_merged_planes(),
@@ -81,7 +84,7 @@ class Actor(nn.Module):
             above=torch.ones(9, 9).tril(-1),
         )
         self.summary_size = width
-        self.hand = Hand(width)
+        self.hand = HandEncoder(width)
         self.cards = nn.Linear(7 * 9 + 2, width)
         self.context = nn.Linear(len(self.scale) + 3 + _SETS, width, bias=False)
         self.own = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(depth))
@@ -109,12 +112,12 @@ class Actor(nn.Module):
 
 
 class PrivilegedEncoder(nn.Module):
-    """The hidden cards for a critic: the other's hand and the top of the talon, beside mine."""
+    """Encodes for a critic the opponent's hand and the top of the talon, with the seat's hand."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.summary_size = width + 2 * _SETS
-        self.hand = Hand(width)
+        self.hand = HandEncoder(width)
         self.cards = nn.Linear(3 * 9, width)
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -127,3 +130,6 @@ class PrivilegedEncoder(nn.Module):
         suits = self.cards(torch.cat([mine, theirs, coming], dim=2)).add_(holdings).relu_()
         ranks = [cards.sum(dim=1)[:, TEN:] / 2 for cards in (mine, theirs, coming)]
         return torch.cat([suits.mean(dim=1), sets, *ranks], dim=1)
+
+
+NETWORKS = NetworkSpec(Actor, PrivilegedEncoder, potential, essentials)

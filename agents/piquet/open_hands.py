@@ -1,10 +1,10 @@
-"""The trick solver, for a Game."""
+"""`solve_tricks`: the public face of the trick solver."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from quatorze.agents.piquet.solver import TABLE, keep_to_deal, value_cards
+from quatorze.agents.piquet.solver import TABLE_WORDS, end_with_this_deal, points_lead, value_cards
 from quatorze.envs.core.game import Game
 from quatorze.envs.core.state import copy_states, legal_actions
 from quatorze.envs.io.errors import InputError, WrongType, quoted
@@ -14,15 +14,28 @@ from quatorze.envs.piquet.text.notation import ACTION_NAMES
 
 
 class TrickSolution(NamedTuple):
-    """A value is the points that the mover has yet to score in this deal, less the other's."""
+    """The result of `solve_tricks`.
+
+    Attributes:
+        value: The points that the mover has yet to score in this deal, less the opponent's.
+        move: A move that attains that value.
+        values: The value of every legal move.
+    """
 
     value: int
-    move: str  # one that attains it
-    values: dict[str, int]  # of every legal move
+    move: str
+    values: dict[str, int]
 
 
 def solve_tricks(game: Game) -> TrickSolution:
-    """The rest of the deal with both hands open, both players at their best, every claim made."""
+    """Solve the rest of a deal with both hands open, assuming that every claim is made.
+
+    Args:
+        game: A game of Piquet in which a card is to be played, such as `view.sample()`.
+
+    Returns:
+        The minimax value, a best move and the value of each move, for the seat to move.
+    """
     if not isinstance(game, Game) or game.definition is not SPEC:
         raise WrongType(
             f"solve_tricks needs a Game of Piquet, such as view.sample(), not {quoted(game)}"
@@ -31,9 +44,9 @@ def solve_tricks(game: Game) -> TrickSolution:
     if game.to_move is None or state["question"] not in (ASK_LEAD, ASK_FOLLOW):
         raise InputError("solve_tricks needs a game in which a card is to be played")
     leads = np.empty(CARDS, np.int64)
-    keep_to_deal(state)
-    value_cards(state, np.zeros(TABLE, np.int64), leads)
-    so_far = int(state["points"][game.to_move]) - int(state["points"][1 - game.to_move])
+    end_with_this_deal(state)
+    value_cards(state, np.zeros(TABLE_WORDS, np.int64), leads)
+    so_far = points_lead(state, game.to_move)
     values = {ACTION_NAMES[card]: int(leads[card]) - so_far for card in legal_actions(state)}
     move = max(values, key=values.__getitem__)
     return TrickSolution(values[move], move, values)

@@ -1,13 +1,17 @@
-"""`search` in Piquet: Monte Carlo over whole exchanges, then the solver over likely deals."""
+"""`search` in Piquet: rollouts choose the exchange, and perfect-information Monte Carlo the cards.
+
+For the latter see Ginsberg, "GIB: Imperfect Information in a Computationally Challenging Game"
+(2001).
+"""
 
 import math
 
-from quatorze.agents.piquet.heuristics import exchange_key, heuristic, next_pick, play_card
-from quatorze.agents.piquet.reading import make_likely, redo_exchange
-from quatorze.agents.piquet.solver import TABLE, keep_to_deal, value_cards
-from quatorze.agents.piquet.weights import WORLDS
-from quatorze.agents.piquet.worth import discards, rank_cards, worth_of_draw
-from quatorze.agents.search.top_k import UNIT, insert_top_k, reorder
+from quatorze.agents.piquet.belief import redo_exchange, reweight_hand
+from quatorze.agents.piquet.card_values import choose_discards, rank_cards, value_of_draw
+from quatorze.agents.piquet.heuristic import heuristic, needs_plan, next_pick, play_card
+from quatorze.agents.piquet.parameters import SLOT
+from quatorze.agents.piquet.solver import TABLE_WORDS, end_with_this_deal, value_cards
+from quatorze.agents.search.top_k import UNIT, insert_top_k, sort_top_k
 from quatorze.envs.core.loops import NOTES
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Ints
@@ -19,114 +23,118 @@ from quatorze.envs.piquet.rules import apply, score
 from quatorze.envs.piquet.state import ASK_EXCHANGE, ASK_FOLLOW, ASK_LEAD, CARDS, DONE, HAND, State
 from quatorze.envs.runtime.policy import PolicyState, random_word
 
-_CANDIDATES = 128  # exchanges that enter the knock-out
-_PLAYOUTS = 4  # for each of them in its first round, for each of `worlds`
-_DEAL_SPREAD = 45.0  # about the standard deviation of one deal's margin
+_CANDIDATES = 128  # exchanges in the first round
+_ROLLOUTS = 4  # of each candidate in the first round, as a multiple of `worlds`
+_DEAL_STD = 45.0  # about the standard deviation of one deal's margin
+_MIN_SCALE = 8.0  # in points: even in the last deal, a wider lead is worth a little more
 
 
 @inline_kernel
-def spread_of(state: State, blur: float) -> float:
-    """The lead at the end of this deal that makes a win likely: more, the more deals follow."""
+def utility_scale(state: State) -> float:
+    """The lead after this deal that makes a win likely. It grows with the deals to come."""
     deals = max(0, int(state["deals"]) - int(state["shuffles"]))
     if state["target"]:
         deals = max(0, int(state["target"]) - max(score(state, 0), score(state, 1))) // 40
-    return blur + _DEAL_SPREAD * math.sqrt(deals)
+    return _MIN_SCALE + _DEAL_STD * math.sqrt(deals)
 
 
 @inline_kernel
-def prospects(lead: int, spread: float) -> int:
-    return int(UNIT * lead / math.sqrt(spread * spread + lead * lead))
+def utility(lead: int, scale: float) -> int:
+    """A smooth stand-in for winning or losing with this lead, between -UNIT and UNIT."""
+    return int(UNIT * lead / math.sqrt(scale * scale + lead * lead))
 
 
 @kernel
-def play_out(world: State, policy_state: PolicyState, thrown: int) -> int:
-    """The mover's lead at the end of the deal, after this exchange and play by rule of thumb."""
+def rollout(world: State, policy_state: PolicyState, discards: int) -> int:
+    """The mover's lead at the end of the deal, after these discards and heuristic play."""
     seat, state = world["to_move"] & 1, clone(world)
     while state["to_move"] != NOBODY:
         if state["question"] != ASK_EXCHANGE:
             action = play_card(state, policy_state)
         else:
             if state["to_move"] != seat:
-                thrown = discards(state, policy_state, 1 - seat, state["least"], state["most"])
-            state["staged"], action = thrown, DONE
+                least, most = state["least"], state["most"]
+                discards = choose_discards(state, policy_state, 1 - seat, least, most)
+            state["staged"], action = discards, DONE
         apply(state, action)
     return score(state, seat) - score(state, 1 - seat)
 
 
 @kernel
-def list_exchanges(state: State, policy_state: PolicyState, merits: Ints, exchanges: Ints) -> int:
-    """The legal exchanges that the rule of thumb likes best. Returns how many."""
+def list_exchanges(state: State, policy_state: PolicyState, values: Ints, exchanges: Ints) -> int:
+    """List the legal exchanges of highest heuristic value. Returns how many."""
     seat, ranked = state["to_move"] & 1, scratch(HAND)
     rank_cards(state, policy_state, state["hand"][seat], ranked)
     listed = 0
     for places in range(1, 1 << HAND):
         if state["least"] <= count(places) <= state["most"]:
-            merit = thrown = 0
+            value = discards = 0
             for place in range(HAND):
                 if places >> place & 1:
-                    merit += worth_of_draw(policy_state, seat == state["elder"], count(thrown))
-                    merit -= ranked[place] >> 6
-                    thrown |= bit(ranked[place] & 63)
-            listed = insert_top_k(merits, exchanges, listed, merit, thrown)
+                    value += value_of_draw(policy_state, seat == state["elder"], count(discards))
+                    value -= ranked[place] >> 6
+                    discards |= bit(ranked[place] & 63)
+            listed = insert_top_k(values, exchanges, listed, value, discards)
     return listed
 
 
 @kernel
-def best_exchange(known: State, policy_state: PolicyState) -> int:
-    """A knock-out: each round plays all that are left on the same deals, and drops half."""
-    seat, spread = known["to_move"] & 1, spread_of(known, 8.0)
-    merits, exchanges, notes = scratch(_CANDIDATES), scratch(_CANDIDATES), scratch(NOTES)
-    left = list_exchanges(known, policy_state, merits, exchanges)
-    merits[:] = notes[0] = 0
-    playouts = _PLAYOUTS * int(policy_state["parameters"][WORLDS])
+def best_exchange(redacted: State, policy_state: PolicyState) -> int:
+    """Sequential halving (Karnin, Koren and Somekh, 2013) over the candidate exchanges.
+
+    Each round rolls out the remaining candidates on the same new deals, and drops the worse half.
+    """
+    seat, scale = redacted["to_move"] & 1, utility_scale(redacted)
+    values, exchanges, notes = scratch(_CANDIDATES), scratch(_CANDIDATES), scratch(NOTES)
+    left = list_exchanges(redacted, policy_state, values, exchanges)
+    values[:] = notes[0] = 0
+    rollouts = _ROLLOUTS * int(policy_state["parameters"][SLOT.worlds])
     while left > 1:
-        for _ in range(playouts):
-            world = clone(known)
+        for _ in range(rollouts):
+            world = clone(redacted)
             resample(world, seat, random_word(policy_state), notes)
             redo_exchange(world, policy_state, 1 - seat)
-            keep_to_deal(world)
+            end_with_this_deal(world)
             for place in range(left):
-                merits[place] += prospects(play_out(world, policy_state, exchanges[place]), spread)
-        reorder(merits, exchanges, left)
-        left, playouts = (left + 1) // 2, playouts * 3 // 2
+                values[place] += utility(rollout(world, policy_state, exchanges[place]), scale)
+        sort_top_k(values, exchanges, left)
+        left, rollouts = (left + 1) // 2, rollouts * 3 // 2
     return exchanges[0]
 
 
 @kernel
-def best_card(known: State, policy_state: PolicyState) -> int:
-    seat, spread = known["to_move"] & 1, spread_of(known, 8.0)
-    table, notes = scratch(TABLE), scratch(NOTES)
-    leads, merits = scratch(CARDS), scratch(CARDS)
-    table[:] = merits[:] = notes[0] = 0
-    banked = int(known["banked"][seat]) - int(known["banked"][1 - seat])
-    for _ in range(int(policy_state["parameters"][WORLDS])):
-        world = clone(known)
+def best_card(redacted: State, policy_state: PolicyState) -> int:
+    """The card of best mean utility over sampled deals, each solved with both hands open."""
+    seat, scale = redacted["to_move"] & 1, utility_scale(redacted)
+    table, notes = scratch(TABLE_WORDS), scratch(NOTES)
+    leads, values = scratch(CARDS), scratch(CARDS)
+    table[:] = values[:] = notes[0] = 0
+    banked = int(redacted["banked"][seat]) - int(redacted["banked"][1 - seat])
+    for _ in range(int(policy_state["parameters"][SLOT.worlds])):
+        world = clone(redacted)
         resample(world, seat, random_word(policy_state), notes)
-        make_likely(world, policy_state, seat, notes)
-        keep_to_deal(world)
+        reweight_hand(world, policy_state, seat, notes)
+        end_with_this_deal(world)
         value_cards(world, table, leads)
-        cards = int(known["legal"][0])
+        cards = int(redacted["legal"][0])
         while cards:
-            merits[lowest(cards)] += prospects(banked + leads[lowest(cards)], spread)
+            values[lowest(cards)] += utility(banked + leads[lowest(cards)], scale)
             cards &= cards - 1
-    best, cards = play_card(known, policy_state), int(known["legal"][0])
+    best, cards = play_card(redacted, policy_state), int(redacted["legal"][0])
     while cards:
-        best = lowest(cards) if merits[lowest(cards)] > merits[best] else best
+        best = lowest(cards) if values[lowest(cards)] > values[best] else best
         cards &= cards - 1
     return best
 
 
 @kernel
 def search(state: State, policy_state: PolicyState) -> int:
-    known = clone(state)
-    redact(known, state["to_move"])
-    if known["question"] in (ASK_LEAD, ASK_FOLLOW) and count(known["legal"][0]) > 1:
-        return best_card(known, policy_state)
-    if known["question"] != ASK_EXCHANGE:
-        return heuristic(known, policy_state)
-    if not known["staged"] or policy_state["planned_for"] != exchange_key(known):
-        policy_state["planned_for"], policy_state["plan_at"] = (
-            exchange_key(known),
-            best_exchange(known, policy_state),
-        )
-    return next_pick(known, policy_state["plan_at"])
+    redacted = clone(state)
+    redact(redacted, state["to_move"])
+    if redacted["question"] in (ASK_LEAD, ASK_FOLLOW) and count(redacted["legal"][0]) > 1:
+        return best_card(redacted, policy_state)
+    if redacted["question"] != ASK_EXCHANGE:
+        return heuristic(redacted, policy_state)
+    if needs_plan(redacted, policy_state):
+        policy_state["plan_at"] = best_exchange(redacted, policy_state)
+    return next_pick(redacted, policy_state["plan_at"])

@@ -1,7 +1,10 @@
-"""The exact value of the trick play with both hands open: alpha-beta with a transposition table.
+"""The exact value of the tricks with both hands open, by MTD(f).
 
-A value is the points that one player has yet to score, less the other's. `need` is what the
-leader lacks for a pique; negative, what the other lacks; 0 when neither can make one.
+See Plaat, Schaeffer, Pijls and de Bruin, "Best-first fixed-depth minimax algorithms" (1996).
+
+A value is the points that a player has yet to score, less the opponent's. `need` is the points
+that the leader lacks for a pique, or minus those that the follower lacks, or 0 if neither can
+make one.
 """
 
 import numpy as np
@@ -23,16 +26,16 @@ from quatorze.envs.piquet.rules import (
 )
 from quatorze.envs.piquet.state import HAND, NO_CARD, SUIT, TEN, TENS_UP, TRICKS_WON, State
 
-TABLE = 2**15  # words, two to an entry. A table serves any deals under the same options.
-_FAR = 1000
+TABLE_WORDS = 2**15  # two for each entry. Deals under the same rules can share a table.
+_INFINITY = 1000
 _TERNARY = ((np.arange(512)[:, None] >> np.arange(9) & 1) @ 3 ** np.arange(9)).astype(np.int16)
 
 
 def _suit_tables(tens_count: bool) -> NDArray[np.int16]:
-    """For each way to share a suit: its pattern, my distinct cards, and those that must win.
+    """For each split of a suit: its pattern, my distinct cards, and my sure winners.
 
-    Only the order of the cards in play matters, and in the classic game which are tens or higher.
-    So of my cards that touch in that order, one stands for all.
+    Only the order of the cards in play matters and, in the classic game, which are tens or higher.
+    So my cards that are adjacent in that order are equivalent, and only the highest is `distinct`.
     """
     owners = np.arange(3**9)[:, None] // 3 ** np.arange(9) % 3
     pattern, tens = np.ones(3**9, np.int64), (owners[:, TEN:] > 0).sum(axis=1) * tens_count
@@ -55,8 +58,8 @@ _PATTERN, _DISTINCT, _WINNING = range(3)
 
 @inline_kernel
 def of_suit(state: State, mine: int, theirs: int, suit: int, column: int) -> int:
-    sharing = _TERNARY[mine >> 9 * suit & SUIT] + 2 * _TERNARY[theirs >> 9 * suit & SUIT]
-    return int(_SUITS[state["rubicon"] & 1, np.uint64(sharing), column])
+    owners = _TERNARY[mine >> 9 * suit & SUIT] + 2 * _TERNARY[theirs >> 9 * suit & SUIT]
+    return int(_SUITS[state["rubicon"] & 1, np.uint64(owners), column])
 
 
 @inline_kernel
@@ -69,7 +72,7 @@ def of_hand(state: State, mine: int, theirs: int, column: int) -> int:
 
 @inline_kernel
 def key_of(state: State, mine: int, theirs: int, tricks: int, need: int) -> int:
-    """The same for all positions that differ only in the names of their cards and suits."""
+    """A transposition key, shared by positions with the same suit patterns in any order."""
     a, b = of_suit(state, mine, theirs, 0, _PATTERN), of_suit(state, mine, theirs, 1, _PATTERN)
     c, d = of_suit(state, mine, theirs, 2, _PATTERN), of_suit(state, mine, theirs, 3, _PATTERN)
     a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
@@ -79,7 +82,7 @@ def key_of(state: State, mine: int, theirs: int, tricks: int, need: int) -> int:
 
 @inline_kernel
 def need_after(need: int, points: int) -> int:
-    """Once the leader has scored so many."""
+    """The value of `need` once the leader has scored these points."""
     return need if not points else max(0, need - points) if need > 0 else 0
 
 
@@ -89,18 +92,21 @@ def with_pique(need: int, points: int) -> int:
 
 
 @inline_kernel
-def at_most(state: State, hand: int, tricks: int, need: int) -> int:
-    """No hand scores more than by leading every card and winning every trick."""
+def max_points(state: State, hand: int, tricks: int, need: int) -> int:
+    """An upper bound on a hand's points: it leads every card and wins every trick."""
     left = count(hand)
     play = left + 2 + (0 if state["rubicon"] else count(hand & TENS_UP))
     return with_pique(need, play) + points_for_cards(state, tricks + left)
 
 
 @kernel
-def solve(
-    state: State, table: Ints, mine: int, theirs: int, tricks: int, need: int, floor: int
+def null_window(
+    state: State, table: Ints, mine: int, theirs: int, tricks: int, need: int, beta: int
 ) -> int:
-    """A bound on the leader's value: a lower one if it is `floor` or more, else an upper one."""
+    """Test whether the leader's value is at least `beta`, by fail-soft alpha-beta.
+
+    A result of `beta` or more is a lower bound on the value; any other is an upper bound.
+    """
     left = count(mine)
     lost = HAND - left - tricks
     if not left:
@@ -108,27 +114,27 @@ def solve(
     if abs(need) > 2 * left + 2:
         need = 0
     key = key_of(state, mine, theirs, tricks, need)
-    slot = mix(key, 0) & TABLE - 2
+    slot = mix(key, 0) & TABLE_WORDS - 2
     if table[slot] == key:
-        least, most = table[slot + 1] >> 16, (table[slot + 1] & 0xFFFF) - _FAR
+        lower, upper = table[slot + 1] >> 16, (table[slot + 1] & 0xFFFF) - _INFINITY
     else:
-        spare = max(0, 10 - int(state["capot_points"]))  # a capot may be set to score less
-        least = -at_most(state, theirs, lost, -need) - spare
-        most = at_most(state, mine, tricks, need) + spare
-    if least >= floor or most < floor:
-        return least if least >= floor else most
+        spare = max(0, 10 - int(state["capot_points"]))  # the rules may make a capot worth under 10
+        lower = -max_points(state, theirs, lost, -need) - spare
+        upper = max_points(state, mine, tricks, need) + spare
+    if lower >= beta or upper < beta:
+        return lower if lower >= beta else upper
 
-    best = -_FAR
+    best = -_INFINITY
     leads, winning = of_hand(state, mine, theirs, _DISTINCT), of_hand(state, mine, theirs, _WINNING)
-    while leads and best < floor:
+    while leads and best < beta:
         led = highest(leads & winning if leads & winning else leads)
         leads ^= bit(led)
         points = lead_points(state, led)
-        gain, needed, worst = with_pique(need, points), need_after(need, points), _FAR
+        gain, needed, worst = with_pique(need, points), need_after(need, points), _INFINITY
         following = theirs & SUIT_OF[led]
         replies = of_hand(state, theirs, mine, _DISTINCT) & (following if following else -1)
         first = replies & -2 << led if following else replies & ~TENS_UP
-        while replies and worst >= floor:
+        while replies and worst >= beta:
             card = lowest(replies & first if replies & first else replies)
             replies ^= bit(card)
             rest, others = mine ^ bit(led), theirs ^ bit(card)
@@ -136,65 +142,75 @@ def solve(
                 points = trick_points(state, card, False, left == 1)
                 so_far = gain - with_pique(-needed, points)
                 then = need_after(-needed, points)
-                value = so_far - solve(
-                    state, table, others, rest, lost + 1, then, so_far - floor + 1
+                value = so_far - null_window(
+                    state, table, others, rest, lost + 1, then, so_far - beta + 1
                 )
             else:
                 points = trick_points(state, led, True, left == 1)
                 so_far = gain + with_pique(needed, points)
                 then = need_after(needed, points)
-                value = so_far + solve(state, table, rest, others, tricks + 1, then, floor - so_far)
+                value = so_far + null_window(
+                    state, table, rest, others, tricks + 1, then, beta - so_far
+                )
             worst = min(worst, value)
         best = max(best, worst)
-    least, most = (best, most) if best >= floor else (least, best)
-    table[slot], table[slot + 1] = key, least << 16 | most + _FAR
+    lower, upper = (best, upper) if best >= beta else (lower, best)
+    table[slot], table[slot + 1] = key, lower << 16 | upper + _INFINITY
     return best
 
 
 @kernel
 def leaders_value(state: State, table: Ints, guess: int) -> int:
-    """The exact value between two tricks, closed in on from a guess."""
+    """The leader's exact value between two tricks, by null-window searches from a first guess."""
     leader = state["leader"] & 1
     mine, theirs = int(state["points"][leader]), int(state["points"][1 - leader])
     need = 0
     if state["bonus_open"] and (mine == 0) != (theirs == 0):
         need = BONUS_AT - mine if mine else theirs - BONUS_AT
     hands, tricks = state["hand"], state["said"][leader, TRICKS_WON]
-    least, most = -_FAR, _FAR
-    while least < most:
-        floor = max(guess, least + 1)
-        guess = solve(state, table, hands[leader], hands[1 - leader], tricks, need, floor)
-        least, most = (guess, most) if guess >= floor else (least, guess)
-    return least
+    lower, upper = -_INFINITY, _INFINITY
+    while lower < upper:
+        beta = max(guess, lower + 1)
+        guess = null_window(state, table, hands[leader], hands[1 - leader], tricks, need, beta)
+        lower, upper = (guess, upper) if guess >= beta else (lower, guess)
+    return lower
 
 
 @inline_kernel
 def distinct_cards(state: State) -> int:
-    """The legal cards, less each that plays just as the next higher one does."""
+    """The legal cards, without those that are equivalent to the next higher one."""
     seat = state["to_move"] & 1
     theirs = state["hand"][1 - seat] | (0 if state["led"] == NO_CARD else bit(state["led"]))
     return of_hand(state, state["hand"][seat], theirs, _DISTINCT) & state["legal"][0]
 
 
 @kernel
-def keep_to_deal(state: State) -> None:
-    """Make the game end with this deal, and every claim be made."""
+def end_with_this_deal(state: State) -> None:
+    """Change the rules so that the game ends with this deal and every claim is made."""
     state["manual"] = state["deals"] = state["target"] = state["partie"] = 0
+
+
+@inline_kernel
+def points_lead(state: State, seat: int) -> int:
+    """The seat's points in this deal so far, less the opponent's."""
+    return int(state["points"][seat]) - int(state["points"][1 - seat])
 
 
 @kernel
 def lead_after(state: State, table: Ints, card: int, guess: int) -> int:
-    """The mover's lead in points at the end of the deal, if he plays this card and both go on
-    at their best. The state has been through `keep_to_deal`."""
+    """The mover's lead in points at the end of the deal, after this card and optimal play.
+
+    The state must have been through `end_with_this_deal`.
+    """
     seat, after = state["to_move"] & 1, clone(state)
     apply(after, card)
-    lead = int(after["points"][seat]) - int(after["points"][1 - seat])
+    lead = points_lead(after, seat)
     if after["to_move"] == NOBODY:
         return lead
     if after["led"] == NO_CARD:
         sign = 1 if after["leader"] == seat else -1
         return lead + sign * leaders_value(after, table, sign * (guess - lead))
-    worst, replies = _FAR, distinct_cards(after)
+    worst, replies = _INFINITY, distinct_cards(after)
     while replies:
         worst = min(worst, -lead_after(after, table, lowest(replies), -guess))
         guess = worst
@@ -204,9 +220,9 @@ def lead_after(state: State, table: Ints, card: int, guess: int) -> int:
 
 @kernel
 def value_cards(state: State, table: Ints, leads: Ints) -> None:
-    """`lead_after` for each legal card, at that card's place in `leads`."""
+    """Set `leads[card]` to `lead_after` for each legal card."""
     distinct, cards = distinct_cards(state), int(state["legal"][0])
-    lead = int(state["points"][state["to_move"]]) - int(state["points"][1 - state["to_move"]])
+    lead = points_lead(state, state["to_move"])
     while cards:
         card = highest(cards)
         cards ^= bit(card)

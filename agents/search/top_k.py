@@ -1,40 +1,41 @@
-"""A short list of choices, kept in falling order of merit. The earlier of equals stays ahead."""
+"""The k best choices, in two parallel arrays sorted by falling value. Ties keep their order."""
 
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel
 
-UNIT = 1 << 20  # merits are whole numbers of its inverse
+UNIT = 1 << 20  # values are fixed-point integers, in which this is 1.0
 
 
 @inline_kernel
-def move_up(merits: Ints, choices: Ints, place: int, merit: int, choice: int) -> None:
-    while place and merits[place - 1] < merit:
-        merits[place], choices[place] = merits[place - 1], choices[place - 1]
-        place -= 1
-    merits[place], choices[place] = merit, choice
+def _move_up(values: Ints, choices: Ints, index: int, value: int, choice: int) -> None:
+    while index and values[index - 1] < value:
+        values[index], choices[index] = values[index - 1], choices[index - 1]
+        index -= 1
+    values[index], choices[index] = value, choice
 
 
 @inline_kernel
-def insert_top_k(merits: Ints, choices: Ints, listed: int, merit: int, choice: int) -> int:
-    """Add a choice; in a full list, only if it beats the last. Returns the list's length."""
-    if listed < len(merits) or merit > merits[listed - 1]:
-        listed = min(listed + 1, len(merits))
-        move_up(merits, choices, listed - 1, merit, choice)
-    return listed
+def insert_top_k(values: Ints, choices: Ints, size: int, value: int, choice: int) -> int:
+    """Add a choice, unless the list is full of choices no worse. Returns the new size."""
+    if size < len(values) or value > values[size - 1]:
+        size = min(size + 1, len(values))
+        _move_up(values, choices, size - 1, value, choice)
+    return size
 
 
 @inline_kernel
-def reorder(merits: Ints, choices: Ints, listed: int) -> None:
-    for place in range(listed):
-        move_up(merits, choices, place, merits[place], choices[place])
+def sort_top_k(values: Ints, choices: Ints, size: int) -> None:
+    """Restore the order after the values have changed."""
+    for index in range(size):
+        _move_up(values, choices, index, values[index], choices[index])
 
 
 @inline_kernel
-def without_repeats(choices: Ints, listed: int) -> int:
-    """Close up the list, whose merits are no longer wanted. Returns its new length."""
+def deduplicate(choices: Ints, size: int) -> int:
+    """Keep the first of each choice, without moving the values. Returns the new size."""
     kept = 0
-    for place in range(listed):
-        choices[kept], fresh = choices[place], True
+    for index in range(size):
+        choices[kept], fresh = choices[index], True
         for earlier in range(kept):
             fresh &= choices[earlier] != choices[kept]
         kept += int(fresh)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import pkgutil
 import random
 from itertools import islice
 from pathlib import Path
@@ -11,9 +12,10 @@ import pytest
 
 import quatorze
 from quatorze import InputError
-from quatorze.agents.builtin import built_ins
-from quatorze.agents.le14.plans import position_key
+from quatorze.agents.builtin import AgentSpec, built_ins, slots_of, weight
+from quatorze.agents.le14.solver.plans import position_key
 from quatorze.envs.runtime import policy_loops
+from quatorze.envs.runtime.policy import MAX_PARAMETERS
 from tests.packs import le14_deal, record
 from tests.playing import SETUPS, every_game, one_seat, positions
 
@@ -140,6 +142,25 @@ def test_parameters_change_play_and_can_be_looked_up():
         assert agent.label == "mine" and len(agent.choose(game.view()).split()) == 1 + number
 
 
+@every_game
+@pytest.mark.parametrize("name", ["heuristic", "search"])
+def test_a_kernel_finds_each_parameter_in_the_slot_of_its_name(game, name):
+    slots = pkgutil.resolve_name(f"quatorze.agents.{game}.parameters:SLOT")
+    spec = built_ins(game)[name]
+    values = spec.policy({}).new_states()[0]["parameters"]
+    found = {key: values[getattr(slots, key)] for key in spec.parameters}
+    assert found == {key: parameter.default for key, parameter in spec.parameters.items()}
+
+
+def test_an_agent_has_no_more_parameters_than_there_are_slots():
+    kernel = built_ins("piquet")["greedy"].kernel
+    parameters = {f"weight_{number}": weight(1.0, "") for number in range(MAX_PARAMETERS)}
+    assert slots_of(parameters).weight_7 == 7
+    assert AgentSpec(kernel, parameters).policy({}).new_states()["parameters"].all()
+    with pytest.raises(InputError, match=f"can have {MAX_PARAMETERS} parameters"):
+        AgentSpec(kernel, parameters | {"one_more": weight(1.0, "")})
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -149,6 +170,7 @@ def test_parameters_change_play_and_can_be_looked_up():
         ("search:worlds=0", "worlds must be from 1"),
         ("search:worlds=many", "worlds must be a whole number"),
         ("search:200", "written as in search:name=value"),
+        ("heuristic:deny=unknown", "in le14: deny must be a number"),
         ("heuristic:trio=nan", "trio must be from"),
         ("ruff:trio=1", "unknown parameter 'trio'"),
         ("greedy:depth=2", "unknown parameter 'depth'"),

@@ -1,4 +1,4 @@
-"""What Le 14's `search` stands on: reading hands, and the fitted prospects."""
+"""What Le 14's `search` stands on: beliefs about hands, and the value network."""
 
 from collections import Counter
 
@@ -9,17 +9,18 @@ from safetensors.numpy import load_file
 
 import quatorze
 from quatorze import le14
-from quatorze.agents.le14 import fitting, race
-from quatorze.agents.le14.heuristics import GLANCE, GLANCE_WORK
-from quatorze.agents.le14.prospects import FILE, TABLES, prospects
-from quatorze.agents.le14.reading import (
-    can_be_read,
-    guess_worlds,
-    is_plain,
+from quatorze.agents.le14 import fitting
+from quatorze.agents.le14.heuristic.belief import (
+    is_naive,
+    last_turn_is_evidence,
     likelihood,
-    likely_stock,
+    possible_stock,
+    sample_worlds,
 )
-from quatorze.agents.le14.solver import prepare
+from quatorze.agents.le14.search import value_features
+from quatorze.agents.le14.search.value_net import FILE, SETTINGS, win_probability
+from quatorze.agents.le14.solver.plans import QUICK_BUDGET, QUICK_WORDS
+from quatorze.agents.le14.solver.positions import prepare
 from quatorze.envs.le14.combinations import ranks_of
 from quatorze.envs.le14.rules import start
 from quatorze.envs.le14.text.notation import names_of
@@ -42,16 +43,18 @@ def turns(players, seeds, second="heuristic"):
         yield from ((position, game.winner) for position in begun.values())
 
 
-def surveys_of(world):
-    glance = np.empty(GLANCE_WORK, np.int64)
-    prepare(glance, world, GLANCE, 16, False)
-    return np.array([race.survey_hand(world, glance, seat) for seat in range(world["players"])])
+def analyses_of(world):
+    quick = np.empty(QUICK_WORDS, np.int64)
+    prepare(quick, world, QUICK_BUDGET, 16, False)
+    return np.array(
+        [value_features.analyse_hand(world, quick, seat) for seat in range(world["players"])]
+    )
 
 
-def chances_of(game):
+def win_probabilities(game):
     world = game._states[0]
-    surveys = surveys_of(world)
-    return np.array([prospects(world, surveys, seat) for seat in range(world["players"])])
+    analyses = analyses_of(world)
+    return np.array([win_probability(world, analyses, seat) for seat in range(world["players"])])
 
 
 def logits_by(layers, inputs):
@@ -61,9 +64,9 @@ def logits_by(layers, inputs):
 
 
 @every_table
-def test_the_prospects_come_true_as_often_as_they_say(players):
+def test_the_value_net_is_calibrated(players):
     seen = list(turns(players, range(600)))
-    said = np.array([chances_of(game) for game, _ in seen])
+    said = np.array([win_probabilities(game) for game, _ in seen])
     won = np.eye(players)[[winner for _, winner in seen]]
     assert said.sum(axis=1) == pytest.approx(1, abs=1e-5)
     for low, high in ((0, 0.15), (0.15, 0.4), (0.4, 0.7), (0.7, 1.01)):
@@ -72,21 +75,21 @@ def test_the_prospects_come_true_as_often_as_they_say(players):
 
 
 @pytest.mark.parametrize("rival", ["greedy", "shed"])
-def test_the_prospects_know_a_weaker_player_by_his_habits(rival):
-    """`shed` passes for plain until it swaps."""
+def test_the_value_net_knows_a_weaker_player_by_his_habits(rival):
+    """`shed` passes for naive until it swaps."""
     seen = [
         (game, winner)
         for game, winner in turns(2, range(600), rival)
-        if game._states[0]["sheds"][1] and is_plain(game._states[0], 1) == (rival == "greedy")
+        if game._states[0]["sheds"][1] and is_naive(game._states[0], 1) == (rival == "greedy")
     ]
-    said = np.mean([chances_of(game)[0] for game, _ in seen])
+    said = np.mean([win_probabilities(game)[0] for game, _ in seen])
     assert np.mean([winner == 0 for _, winner in seen]) == pytest.approx(said, abs=0.06)
 
 
-def test_the_prospects_say_more_than_the_packets_do():
+def test_the_value_net_says_more_than_the_packets_do():
     """Even than a guess from the packets that is fitted to these very games."""
     seen = list(turns(2, range(250)))
-    said = np.array([chances_of(game)[0] for game, _ in seen])
+    said = np.array([win_probabilities(game)[0] for game, _ in seen])
     won = np.array([winner == 0 for _, winner in seen])
     races = np.array([str((game.to_move, game.view().packets_left)) for game, _ in seen])
     guessed = np.array([won[races == each].mean() for each in races])
@@ -98,29 +101,32 @@ def test_the_prospects_say_more_than_the_packets_do():
 def test_the_kernel_computes_the_network_in_the_file(players, second):
     networks = load_file(FILE)
     for game, _ in turns(players, range(3), second):
-        world, inputs = game._states[0], np.empty(race.INPUTS, np.uint8)
-        table = TABLES.index((players, world["sheds"].any()))
+        world, inputs = game._states[0], np.empty(value_features.INPUTS, np.uint8)
+        table = SETTINGS.index((players, world["sheds"].any()))
         layers = [networks[name][table] for name in "012"]
-        chance = race.describe(world, surveys_of(world), inputs)
-        odds = np.exp(logits_by(layers, inputs)[0, :, :players])
-        staying, gone = odds / odds.sum(axis=1, keepdims=True)
+        probability = value_features.write_features(world, analyses_of(world), inputs)
+        weights = np.exp(logits_by(layers, inputs)[0, :, :players])
+        staying, gone = weights / weights.sum(axis=1, keepdims=True)
         gone = gone if world["packets_left"][game.to_move] else np.eye(players)[0]
-        expected = np.roll(chance * gone + (1 - chance) * staying, game.to_move)
-        assert chances_of(game) == pytest.approx(expected, abs=1e-4)
+        expected = np.roll(probability * gone + (1 - probability) * staying, game.to_move)
+        assert win_probabilities(game) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_mover_goes_out_as_often_as_the_solver_gives_him():
     played = fitting.play(2, False, range(400), seed=1)
-    played = played[~played["strayed"]]
-    assert played["went_out"][played["chance"] == 1].all()
-    for band in (played["chance"] < 0.25, (played["chance"] >= 0.25) & (played["chance"] < 1)):
+    played = played[~played["explored"]]
+    assert played["went_out"][played["out_probability"] == 1].all()
+    for band in (
+        played["out_probability"] < 0.25,
+        (played["out_probability"] >= 0.25) & (played["out_probability"] < 1),
+    ):
         assert played["went_out"][band].mean() == pytest.approx(
-            played["chance"][band].mean(), abs=0.03
+            played["out_probability"][band].mean(), abs=0.03
         )
 
 
 @pytest.mark.slow
-def test_a_fit_learns_the_race_and_writes_what_it_learnt():
+def test_a_fit_learns_the_values_and_writes_what_it_learnt():
     played = fitting.play(3, False, range(1500), seed=1)
     torch.manual_seed(0)
     fit = fitting.Fit(3, False, played)
@@ -146,9 +152,9 @@ def test_a_fit_repeats_from_its_seed_in_the_shape_of_the_shipped_file(tmp_path):
 @pytest.mark.parametrize(
     ("rival", "least", "most"), [("heuristic", 0, 0), ("shed", 0, 0.4), ("greedy", 0.9, 1)]
 )
-def test_a_plain_player_is_one_who_melds_early_and_never_swaps(rival, least, most):
+def test_a_naive_player_is_one_who_melds_early_and_never_swaps(rival, least, most):
     states = [game._states[0] for game, _ in turns(2, range(40), rival)]
-    late = [is_plain(state, 1) for state in states if state["turns"] >= 10]
+    late = [is_naive(state, 1) for state in states if state["turns"] >= 10]
     assert least <= np.mean(late) <= most
     assert not any(state["sheds"][0] for state in states)
     assert any(state["sheds"][1] for state in states) == (rival != "heuristic")
@@ -167,9 +173,9 @@ def test_the_true_hand_is_likelier_than_others_that_fit(second):
     gains = []
     for game, _ in turns(2, range(60), second):
         state, rival = game._states[0], 1 - game.to_move
-        if (rival == 1 or second == "heuristic") and can_be_read(state, rival):
+        if (rival == 1 or second == "heuristic") and last_turn_is_evidence(state, rival):
             hands = [game.view().sample(seed)._states[0]["hand"][rival] for seed in range(15)]
-            stock = likely_stock(state, game.to_move)
+            stock = possible_stock(state, game.to_move)
             weights = [
                 likelihood(state, rival, each, stock) for each in (state["hand"][rival], *hands)
             ]
@@ -177,25 +183,25 @@ def test_the_true_hand_is_likelier_than_others_that_fit(second):
     assert len(gains) > 100 and np.mean(gains) > 0.4
 
 
-def test_a_hand_is_not_read_on_a_table_that_another_has_since_added_to():
+def test_a_last_turn_is_no_evidence_on_a_table_that_another_has_since_added_to():
     def after(second_hand, moves):
         deal = le14_deal("K K Q Q J", second_hand, "K Q J J J", discard="T", stock="T T")
         game = quatorze.from_record(
             record("le14", deal, "draw stock; discard K", moves, num_players=3)
         )
-        return [can_be_read(game._states[0], seat) for seat in (0, 1)]
+        return [last_turn_is_evidence(game._states[0], seat) for seat in (0, 1)]
 
     assert after("K K Q Q J", "draw stock; discard K") == [True, True]
     assert after("9 5 8 4 2", "meld 9 5; meld 8 4 2") == [False, False]
 
 
 @every_table
-def test_a_guessed_world_fits_the_view(players):
+def test_a_sampled_world_fits_the_view(players):
     definition, worlds = quatorze.definition("le14"), np.empty((8, 4), np.int64)
     policy_state = quatorze.make_agent("search").compiled(definition).new_states()[0]
     for game, _ in turns(players, range(3)):
         view = game.view()
-        guess_worlds(definition.redacted(game._states, view.seat)[0], policy_state, worlds.ravel())
+        sample_worlds(definition.redacted(game._states, view.seat)[0], policy_state, worlds.ravel())
         sizes, left = list(view.hand_sizes), view.packets_left[view.seat]
         sizes[view.seat] = left and left + 1
         seen = Counter([*view.hand, *view.pile, *(card for meld in view.table for card in meld)])

@@ -1,11 +1,11 @@
-"""The turn solver, for a view or for cards given by name."""
+"""`solve_turn`: the public face of the turn solver."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
-from quatorze.agents.le14 import solver
+from quatorze.agents.le14.solver import positions as solver
 from quatorze.envs.core.game import Game, View
 from quatorze.envs.io.errors import InputError, WrongType, quoted, whole_number
 from quatorze.envs.jit.arrays import Ints
@@ -39,18 +39,21 @@ def _melds_in(hand: int) -> Iterator[int]:
 
 
 class TurnSolution:
-    """What the rest of one turn can do.
+    """The result of `solve_turn`.
 
-    `empties`: the hand can be emptied, and `moves` does it. `stopped`: the search spent its budget
-    first, so a way out or some hands may be missing. `limited`: it met the limit on swaps.
+    Attributes:
+        empties: Whether the hand can be emptied. If so, `moves` does it.
+        stopped: Whether the budget ran out first, so that a way out or some hands may be missing.
+        limited: Whether the limit on swaps cut off a search that found no way out.
+        positions: How many positions the search visited.
     """
 
     def __init__(self, work: Ints) -> None:
         self._work = work
         self.empties = bool(work[solver.WAY_OUT])
-        self.stopped = bool(work[solver.SPENT]) and not self.empties
-        self.limited = bool(work[solver.BOUND]) and not self.empties
-        self.positions = int(work[solver.END] - solver.ROOT) // solver.WORDS
+        self.stopped = bool(work[solver.HIT_BUDGET]) and not self.empties
+        self.limited = bool(work[solver.HIT_SWAP_LIMIT]) and not self.empties
+        self.positions = int(work[solver.END] - solver.ROOT) // solver.NODE_WORDS
 
     def _swaps_to(self, node: int) -> list[str]:
         actions = np.empty(3 * MAX_SWAPS, np.int64)
@@ -64,7 +67,7 @@ class TurnSolution:
 
     @cached_property
     def moves(self) -> list[str]:
-        """Swaps, melds and perhaps a discard that empty the hand; none if nothing does."""
+        """The swaps, melds and any discard that empty the hand; empty if none do."""
         if not self.empties:
             return []
         node, last = int(self._work[solver.WAY_OUT]), int(self._work[solver.SUM]) % 14
@@ -77,15 +80,15 @@ class TurnSolution:
 
     @cached_property
     def hands(self) -> Mapping[Hand, list[str]]:
-        """Each hand that can be kept, the smallest first, with moves that keep it.
+        """Each hand that the turn can end with, smallest first, and moves that lead to it.
 
-        For a hand that can be emptied, that is all that it holds: the search ends there.
+        If the hand can be emptied, the search stops there and lists only the empty hand.
         """
         if self.empties:
             return {(): self.moves}
-        nodes = self._work[solver.ROOT : self._work[solver.END]].reshape(-1, solver.WORDS)
+        nodes = self._work[solver.ROOT : self._work[solver.END]].reshape(-1, solver.NODE_WORDS)
         ways = {
-            int(nodes[row, solver.HAND]): self._swaps_to(solver.ROOT + solver.WORDS * int(row))
+            int(nodes[row, solver.HAND]): self._swaps_to(solver.ROOT + solver.NODE_WORDS * int(row))
             for row in np.flatnonzero(nodes[:, solver.NEW_HAND])
         }
         kept: dict[int, list[str]] = {}
@@ -116,9 +119,18 @@ def solve_turn(
     must_discard: bool | None = None,
     budget: int = BUDGET,
 ) -> TurnSolution:
-    """The best that a turn can do once its card is drawn, over melds, swaps and trades.
+    """Search the melds, swaps and trades of one turn, after its draw, for a way to go out.
 
-    Give a view or a game, whose table, rules and swaps left then hold unless given; or cards.
+    Args:
+        hand: The cards in hand, or a view or game whose seat has drawn. A view or game also gives
+            the defaults of the next three arguments.
+        table: The combinations on the table.
+        max_swaps: How many swaps and trades are still allowed.
+        must_discard: Whether going out needs a final discard.
+        budget: The most positions to visit.
+
+    Returns:
+        Whether and how the hand can be emptied, or else the hands that can be kept.
     """
     budget, rules = whole_number("budget", budget, 1, MAX_BUDGET), {}
     if isinstance(hand, Game | View):
@@ -152,7 +164,7 @@ def solve_turn(
 
 
 def _solve(state: np.void, hand: int, budget: int) -> TurnSolution:
-    """Most turns are small, and clearing the memory for a large budget would be all their cost."""
+    """Start with a small budget: for most turns, clearing a large array would be the main cost."""
     positions = min(budget, 1024)
     while True:
         work = np.empty(solver.words_for(positions), np.int64)

@@ -1,15 +1,16 @@
-"""Every position that swaps and trades can reach in one turn of Le 14.
+"""A breadth-first search of the positions that swaps and trades can reach in one turn.
 
-Melds can wait until last: a swap with a combination just melded only regroups cards that could
-have stayed in the hand. So the search is over swaps alone, which keep the hand's sum, and that
-sum modulo 14 names the one card with which the hand can go out.
+Melds can wait until the end: a swap with a combination just melded only regroups cards that could
+have stayed in the hand. Swaps keep the hand's sum, and that sum modulo 14 is the rank of the only
+discard with which the hand can go out.
 
-Positions with a hand not seen before are searched first. That finds nearly every way out within
-a few dozen positions; a thorough search then goes on through all the others.
+Positions with a new hand are searched first, which finds nearly every way out within a few dozen
+positions. An exhaustive search then visits all the others.
 """
 
 import numpy as np
 
+from quatorze.agents.le14.queries import copies, list_combinations
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
 from quatorze.envs.jit.primitives import lowest, mix, scratch, without_lowest
@@ -29,47 +30,48 @@ from quatorze.envs.le14.combinations import (
 )
 from quatorze.envs.le14.state import CARDS, COMBINATIONS, GIVE_PAIR, PICK, TAKE_PAIR, TRADE, State
 
-# A search keeps all in one array: these words, the table, the positions, and a hash set.
-SWAPS, THOROUGH, END, WAY_OUT, SPENT, BOUND, SUM, MUST_DISCARD, LAID = range(9)
-_SEEN, _SEEN_SIZE, _TABLE = range(9, 12)
-MOST_LAID = CARDS // 2
-ROOT = _TABLE + MOST_LAID
-# A position. Its move is the first action, then a byte each for two places on the table.
-HAND, _HASH, PARENT, MOVE, DEPTH, NEW_HAND, WORDS = range(7)
+# A search lives in one array, `work`: these header words, the table, the positions, a hash set.
+# END is where the next position goes, and WAY_OUT is the first position whose hand can go out.
+SWAPS, EXHAUSTIVE, END, WAY_OUT, HIT_BUDGET, HIT_SWAP_LIMIT, SUM, MUST_DISCARD, LAID = range(9)
+_HASH_SET, _HASH_SET_SIZE, _TABLE = range(9, 12)
+MAX_LAID = CARDS // 2
+ROOT = _TABLE + MAX_LAID
+# The words of a position. MOVE is `action << 16 | here << 8 | there`, for two table places.
+HAND, _HASH, PARENT, MOVE, DEPTH, NEW_HAND, NODE_WORDS = range(7)
 
-# The hash of a table is the sum of these; any random words that cannot overflow will do.
+# A table's hash is the sum of its combinations' codes, which are small enough not to overflow.
 _CODES = np.array([mix(14, number) >> 7 for number in range(COMBINATIONS)], np.int64)
 TAKEN = PAIR_HEAP - ONE[PAIR_SUM]  # what "one for two" adds to the hand
 
 
 def words_for(budget: int) -> int:
-    """The size of the array for a search of so many positions."""
-    return ROOT + WORDS * budget + (4 << (budget - 1).bit_length())
+    """The length of `work` for a search of this many positions."""
+    return ROOT + NODE_WORDS * budget + (4 << (budget - 1).bit_length())
 
 
 @inline_kernel
-def empties(hand: int, its_sum: int, must_discard: bool) -> bool:
+def empties(hand: int, hand_sum: int, must_discard: bool) -> bool:
     """Whether melds, and perhaps a discard, leave nothing of this hand."""
-    last = its_sum % 14
-    if last and not hand >> 4 * (last - 1) & 15:
+    last = hand_sum % 14
+    if last and not copies(hand, last):
         return False
     if must_discard and not last:
         return False
     rest = hand - ONE[last]
-    if its_sum < 42:  # beside one combination, the others make 14 too
-        return its_sum < 28 or allowed(rest, 0) | allowed(rest, 1) != 0
+    if hand_sum < 42:  # two combinations at most: if one exists, the rest also add up to 14
+        return hand_sum < 28 or allowed(rest, 0) | allowed(rest, 1) != 0
     return splits(rest, 0)
 
 
 @inline_kernel
 def slot_for(work: Ints, key: int) -> int:
-    """Where the hash set holds this key, or would. The low 7 bits of an entry are its depth."""
+    """The index of this key in the hash set, or of its empty slot. The low 7 bits are a depth."""
     slot = key >> 7
     while True:
-        slot &= work[_SEEN_SIZE] - 1
-        entry = work[work[_SEEN] + slot]
+        slot &= work[_HASH_SET_SIZE] - 1
+        entry = work[work[_HASH_SET] + slot]
         if not entry or (entry ^ key) >> 7 == 0:
-            return work[_SEEN] + slot
+            return work[_HASH_SET] + slot
         slot += 1
 
 
@@ -79,18 +81,18 @@ def is_new(work: Ints, hand: int) -> bool:
 
 
 @kernel
-def reach(work: Ints, parent: int, move: int, hand: int, table_hash: int) -> int:
-    """Note a position, unless it was reached before in as few swaps. Returns it, or 0."""
+def add_position(work: Ints, parent: int, move: int, hand: int, table_hash: int) -> int:
+    """Add a position, unless it was reached before in as few swaps. Returns its index, or 0."""
     depth = work[parent + DEPTH] + 1 if parent else 0
     key = mix(table_hash, 0) & -128 | 1 << 62
     slot = slot_for(work, key)
     if work[slot] and work[slot] & 127 <= depth:
         return 0
-    if depth > work[SWAPS] or work[END] == work[_SEEN]:
-        work[BOUND if depth > work[SWAPS] else SPENT] = 1
+    if depth > work[SWAPS] or work[END] == work[_HASH_SET]:
+        work[HIT_SWAP_LIMIT if depth > work[SWAPS] else HIT_BUDGET] = 1
         return 0
     node = work[END]
-    work[END] += WORDS
+    work[END] += NODE_WORDS
     work[slot] = key | depth
     work[node + HAND], work[node + _HASH] = hand, table_hash
     work[node + PARENT], work[node + MOVE], work[node + DEPTH] = parent, move, depth
@@ -126,7 +128,7 @@ def follow_swaps(work: Ints, node: int, table: Ints) -> None:
 
 @inline_kernel
 def table_at(work: Ints, node: int, table: Ints) -> None:
-    """The combinations on the table in this position."""
+    """Fill `table` with the combinations laid in this position."""
     for place in range(work[LAID]):
         table[place] = work[_TABLE + place]
     if node != ROOT:
@@ -135,8 +137,8 @@ def table_at(work: Ints, node: int, table: Ints) -> None:
 
 @kernel
 def offers_at(work: Ints, node: int, offers: Ints) -> None:
-    """The pairs that the table then holds, and those whose sums it holds."""
-    table = scratch(MOST_LAID)
+    """Set `offers` to the pairs that can be taken from this position's table, and given to it."""
+    table = scratch(MAX_LAID)
     table_at(work, node, table)
     offers[:] = 0
     for combination in table[: work[LAID]]:
@@ -146,10 +148,10 @@ def offers_at(work: Ints, node: int, offers: Ints) -> None:
 
 @kernel
 def write_swaps(work: Ints, node: int, actions: Ints) -> int:
-    """The actions that lead to this position. Returns how many."""
+    """Write the actions that lead to this position. Returns how many."""
     if node == ROOT:
         return 0
-    written, table = write_swaps(work, work[node + PARENT], actions), scratch(MOST_LAID)
+    written, table = write_swaps(work, work[node + PARENT], actions), scratch(MAX_LAID)
     table_at(work, work[node + PARENT], table)
     move = work[node + MOVE]
     actions[written], actions[written + 1] = move >> 16, PICK + table[move >> 8 & 255]
@@ -170,10 +172,10 @@ def try_swaps(work: Ints, node: int, table: Ints) -> None:
             while pairs:
                 pair, pairs = lowest(pairs), without_lowest(pairs)
                 after = hand - TAKEN[pair] if giving else hand + TAKEN[pair]
-                if work[THOROUGH] or is_new(work, after):
+                if work[EXHAUSTIVE] or is_new(work, after):
                     new = SPLIT[old, pair] if giving else MERGED[old, pair]
                     move = ((GIVE_PAIR if giving else TAKE_PAIR) + pair) << 16 | place << 8
-                    reach(work, node, move, after, table_hash - _CODES[old] + _CODES[new])
+                    add_position(work, node, move, after, table_hash - _CODES[old] + _CODES[new])
 
 
 @inline_kernel
@@ -201,10 +203,10 @@ def try_trades(work: Ints, node: int, table: Ints) -> None:
                 # A trade leaves the same cards on the table, so only the pairs on offer change.
                 takes = (PAIRS_IN[merged] | PAIRS_IN[split]) & may_take
                 opens = opens_a_hand(work, hand, takes)
-                if opens or work[THOROUGH]:
+                if opens or work[EXHAUSTIVE]:
                     change = _CODES[merged] + _CODES[split] - _CODES[source] - _CODES[target]
                     move = (TRADE + pair) << 16 | here << 8 | there
-                    child = reach(work, node, move, hand, work[node + _HASH] + change)
+                    child = add_position(work, node, move, hand, work[node + _HASH] + change)
                     if child and opens:
                         table[here], table[there] = merged, split
                         try_swaps(work, child, table)
@@ -212,61 +214,59 @@ def try_trades(work: Ints, node: int, table: Ints) -> None:
 
 
 @kernel
-def prepare(work: Ints, state: State, budget: int, swaps: int, thorough: bool) -> None:
-    """Set up searches on this state's table."""
-    work[SWAPS], work[THOROUGH] = swaps, thorough
-    work[MUST_DISCARD], work[LAID], work[_SEEN_SIZE] = state["must_discard"], 0, 4
-    work[_SEEN] = ROOT + WORDS * budget
-    while work[_SEEN_SIZE] < 4 * budget:
-        work[_SEEN_SIZE] *= 2
-    for word in range(2):
-        laid = state["laid"][word]
-        while laid:
-            combination, laid = 64 * word + lowest(laid), without_lowest(laid)
-            for _ in range(state["table"][combination]):
-                work[_TABLE + work[LAID]] = combination
-                work[LAID] += 1
+def prepare(work: Ints, state: State, budget: int, swaps: int, exhaustive: bool) -> None:
+    """Set up `work` for searches on this state's table, of at most `budget` positions."""
+    work[SWAPS], work[EXHAUSTIVE] = swaps, exhaustive
+    work[MUST_DISCARD], work[LAID], work[_HASH_SET_SIZE] = state["must_discard"], 0, 4
+    work[_HASH_SET] = ROOT + NODE_WORDS * budget
+    while work[_HASH_SET_SIZE] < 4 * budget:
+        work[_HASH_SET_SIZE] *= 2
+    laid = scratch(COMBINATIONS)
+    for combination in laid[: list_combinations(state["laid"][0], state["laid"][1], laid)]:
+        for _ in range(state["table"][combination]):
+            work[_TABLE + work[LAID]] = combination
+            work[LAID] += 1
 
 
 @kernel
-def expand(work: Ints, stops: bool) -> None:
-    table = scratch(MOST_LAID)
+def expand(work: Ints, stop_when_out: bool) -> None:
+    table = scratch(MAX_LAID)
     swapped = traded = ROOT
-    while traded < work[END] and not (work[SPENT] or (stops and work[WAY_OUT])):
+    while traded < work[END] and not (work[HIT_BUDGET] or (stop_when_out and work[WAY_OUT])):
         node = swapped if swapped < work[END] else traded
-        if work[node + NEW_HAND] or work[THOROUGH]:
+        if work[node + NEW_HAND] or work[EXHAUSTIVE]:
             table_at(work, node, table)
             if node == swapped:
                 try_swaps(work, node, table)
-            if node != swapped or work[THOROUGH]:
+            if node != swapped or work[EXHAUSTIVE]:
                 try_trades(work, node, table)
-        if node != swapped or work[THOROUGH]:
-            traded += WORDS
-        swapped += WORDS * int(node == swapped)
+        if node != swapped or work[EXHAUSTIVE]:
+            traded += NODE_WORDS
+        swapped += NODE_WORDS * int(node == swapped)
 
 
 @kernel
-def explore(work: Ints, hand: int, stops: bool) -> int:
-    """Search from this hand; if `stops`, only until it can go out. Returns that position, or 0."""
+def explore(work: Ints, hand: int, stop_when_out: bool) -> int:
+    """Search from this hand. Returns the first position that can go out, or 0."""
     work[END], work[SUM] = ROOT, total(hand)
-    work[WAY_OUT] = work[SPENT] = work[BOUND] = 0
-    work[work[_SEEN] : work[_SEEN] + work[_SEEN_SIZE]] = 0
-    reach(work, 0, 0, hand, 0)
-    for thorough in range(work[THOROUGH] + 1):
-        work[THOROUGH] = thorough
-        expand(work, stops)
+    work[WAY_OUT] = work[HIT_BUDGET] = work[HIT_SWAP_LIMIT] = 0
+    work[work[_HASH_SET] : work[_HASH_SET] + work[_HASH_SET_SIZE]] = 0
+    add_position(work, 0, 0, hand, 0)
+    for exhaustive in range(work[EXHAUSTIVE] + 1):
+        work[EXHAUSTIVE] = exhaustive
+        expand(work, stop_when_out)
     return work[WAY_OUT]
 
 
 @kernel
 def may_go_out(work: Ints, hand: int) -> bool:
-    """False if the card to go out with is in neither the hand nor the table."""
+    """A cheap necessary test: the final discard must be in the hand or on the table."""
     last = total(hand) % 14
     if not last:
         return not work[MUST_DISCARD]
     for place in range(work[LAID]):
         hand |= HEAP[work[_TABLE + place]]
-    return hand >> 4 * (last - 1) & 15 != 0
+    return copies(hand, last) != 0
 
 
 @kernel

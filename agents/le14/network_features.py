@@ -1,4 +1,4 @@
-"""The fixed inputs of the network for Le 14: the cards that each action moves, and their uses."""
+"""Inputs of Le 14's network that are computed, not learned: afterstates and hand features."""
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ def _counts(heaps: NDArray[np.int64]) -> NDArray[np.float32]:
 
 
 def _changes() -> NDArray[np.float32]:
-    """What each action does to the hand. A swap's first action stands for the whole swap."""
+    """Each action's change to the hand. A swap's first action counts as the whole swap."""
     change = np.zeros((state.ACTIONS, 13), np.float32)
     taken = _counts(PAIR_HEAP) - _counts(ONE[PAIR_SUM])
     change[: state.COMBINATIONS] = -_counts(HEAP)
@@ -45,8 +45,8 @@ def _flags(words: NDArray[np.int64]) -> NDArray[np.int64]:
     return words[:, None] >> np.arange(state.PAIRS) & 1
 
 
-class Moved(nn.Module):
-    """The hand and the table's offers as they stand, then as each legal action would leave them."""
+class Afterstates(nn.Module):
+    """The hand and the table's offers: first as they are, then after each legal action."""
 
     changes: Tensor
     offers: Tensor
@@ -63,7 +63,7 @@ class Moved(nn.Module):
             self,
             changes=torch.tensor(_changes()),
             offers=torch.tensor(np.hstack([pairs, _counts(HEAP) > 0]), dtype=torch.float32),
-            # By combination and pair traded: the pairs in what the combination becomes
+            # For each combination and pair traded: the pairs that the result holds
             gains=torch.tensor(gains, dtype=torch.float32).flatten(1),
             pairs=torch.tensor(_counts(PAIR_HEAP)),
             pair_sum=torch.tensor(PAIR_SUM.astype(np.int64) + state.PAIRS - 1),
@@ -71,7 +71,7 @@ class Moved(nn.Module):
         )
 
     def forward(self, values: Tensor, rows: Tensor, actions: Tensor) -> tuple[Tensor, ...]:
-        """Hands, offers, and the pairs that one trade more could offer."""
+        """Returns the hands, the offers, and the pairs that one more trade could offer."""
         hand, table, phase = values[:, _HAND], values[:, _TABLE], values[:, _PHASE:]
         offered = table @ self.offers
         tables, laid = table.nonzero(as_tuple=True)
@@ -81,7 +81,7 @@ class Moved(nn.Module):
         trades = offered[:, : state.PAIRS] * offered[:, self.pair_sum]
         tradable = (trades[:, :, None] * gains).sum(dim=1).clamp_(max=1)
 
-        # A pick ends the swap that is being built, so it takes on that swap's change of hand.
+        # A pick completes the swap under way, so that swap's change to the hand applies.
         pair = (2 * values[:, _PAIR] @ self.pairs.T - self.pairs.square().sum(dim=1)).argmax(dim=1)
         taken = (phase[:, state.TAKING] - phase[:, state.GIVING])[:, None]
         left = (hand + taken * self.changes[state.TAKE_PAIR + pair])[rows] + self.changes[actions]
@@ -99,16 +99,16 @@ class Moved(nn.Module):
 
 
 def _steps(heaps: NDArray[np.int64]) -> Tensor:
-    """A column for each heap, flagging the steps that a hand must reach to hold it."""
+    """A column for each heap: the thermometer code that a hand must cover to hold it."""
     counts = _counts(heaps)
     return torch.tensor(np.hstack([counts > step for step in range(_STEPS)]).T, dtype=torch.float32)
 
 
-class Reading(nn.Module):
-    """Fixed features of a hand beside what the table offers.
+class HandFeatures(nn.Module):
+    """Features of a hand, given what the table offers.
 
-    Melds and swaps keep a hand's sum modulo 14, so that names the one card with which it can go
-    out. What matters is which ranks it holds, or could have by a swap or two, or a trade first.
+    Melds and swaps keep a hand's sum modulo 14, which is therefore the rank of its final discard.
+    The features say which ranks the hand holds, and which it could get by swaps or after a trade.
     """
 
     SIZE = _STEPS * 13 + 8 + 4 + 14 + 6 * 13 + 7
@@ -129,7 +129,7 @@ class Reading(nn.Module):
         groups = _steps(np.concatenate([PAIR_HEAP, melds]))
         constants(
             self,
-            # Steps in each rank's count, in the number of cards and in their sum
+            # Thermometer codes of each rank's count, the number of cards and their sum
             weights=torch.cat(
                 [*[torch.eye(13)] * _STEPS, torch.ones(13, 8), ranks[:, None].expand(13, 4)], dim=1
             ),

@@ -1,0 +1,1 @@
+"""The heuristic agents, and their beliefs about hidden hands."""

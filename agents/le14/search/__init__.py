@@ -1,0 +1,1 @@
+"""The `search` agent and its value network."""
