@@ -1,4 +1,4 @@
-"""How matches scale here: `python -m quatorze.benchmarks.scale [rate|growth|workers]`."""
+"""How matches scale: `python -m quatorze.benchmarks.scale [rate|growth|workers]`."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _SEARCH_SECONDS = 30.0
 
 @kernel
 def bare(states: States, policy_states: PolicyStates, games: int) -> None:
-    """Nothing but the rules and the policies."""
+    """Play games with only the rules and the policies: the baseline for a match's overhead."""
     state = states[0]
     for number in range(games):
         state["key"] = mix(1, number // 2)
@@ -78,17 +78,17 @@ def _deals_in(seconds: float, name: str, agents: list[str]) -> int:
 
 
 def rate() -> Iterator[str]:
-    """Games a second of processor time, the best of five runs taken in turn."""
+    """Games per second of CPU time, the best of five interleaved runs."""
     for name in GAMES:
-        kind = definition(name)
-        loop = kind.specialise(import_module("quatorze.benchmarks.scale")).bare
+        spec = definition(name)
+        loop = spec.specialise(import_module("quatorze.benchmarks.scale")).bare
         for agents in (["heuristic", "greedy"], ["greedy", "greedy"]):
             deals = _deals_in(_SECONDS, name, agents)
             policy_states = np.array(
                 [built_ins(name)[agent].policy({}).new_states()[0] for agent in agents]
             )
             runs = (
-                partial(loop, kind.new_states(kind.rules.parse({})), policy_states, 2 * deals),
+                partial(loop, spec.new_states(spec.rules.parse({})), policy_states, 2 * deals),
                 partial(_match, name, agents, deals),
                 partial(_match, name, agents, deals, stored=True),
             )
@@ -117,19 +117,19 @@ def _cost(_: None, agents: list[str], deals: int) -> tuple[float, float]:
 
 
 def growth() -> Iterator[str]:
-    """Processor time and peak memory, each in a fresh process."""
-    for what, agents, least in (
+    """CPU time and peak memory, each in a fresh process."""
+    for what, agents, fewest in (
         ("a match", ["heuristic", "greedy"], 200_000),
         ("a tournament with --out", ["heuristic", "greedy", "random"], 50_000),
     ):
-        for deals in (least, 10 * least):
+        for deals in (fewest, 10 * fewest):
             with workers_for(1, None, None) as fresh:
                 seconds, memory = fresh.submit(_cost, agents, deals)()
             yield f"{GAMES[0]}, {what}, {deals:,} deals: {seconds:.2f} s, {memory:.0f} MiB"
 
 
 def workers() -> Iterator[str]:
-    """By the wall clock, with the workers' start included. It needs two idle cores."""
+    """The speed-up on two workers in wall time, including their start. It needs two idle cores."""
     for name in GAMES:
         agents = ["search", "heuristic"]
         deals = _deals_in(_SEARCH_SECONDS, name, agents)

@@ -39,8 +39,8 @@ def train_side_by_side(
 ) -> list[Path]:
     """Call `train_one(folder, seed)` for each seed, with the folder `out/seed-N`.
 
-    On Ray, a run goes to its node as it stands and comes back when it is done. With it go the
-    files of the agents in `needs`, so far as they lie below the working folder.
+    On Ray, a run's folder is copied to its node, and copied back when the run ends. The files of
+    the agents in `needs` are sent too, if they are inside the working folder.
     """
     count = check_workers(None if ray is not None and workers == 1 else workers, ray) or 1
     whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
@@ -49,18 +49,20 @@ def train_side_by_side(
         raise InputError(f"a seed is given twice among {list(seeds)}")
     with contextlib.ExitStack() as stack:
         stack.enter_context(locked(out, ".seeds.lock", "training"))
-        answers: list[Callable[[], Any]]
+        pending: list[Callable[[], Any]]
         if ray is not None:
             pool = stack.enter_context(workers_for(1, ray, (train_one, _files_of(needs))))
-            answers = [pool.submit(_train_far, seed, _packed(run)) for seed, run in runs.items()]
+            pending = [
+                pool.submit(_train_remotely, seed, _packed(run)) for seed, run in runs.items()
+            ]
         elif count > 1:
-            # A second attempt would find the first one's folder in its way.
+            # No retries: a second attempt would refuse the folder that the first one left.
             pool = stack.enter_context(workers_for(count, None, train_one, attempts=1))
-            answers = [pool.submit(_train_near, run, seed) for seed, run in runs.items()]
+            pending = [pool.submit(_train_locally, run, seed) for seed, run in runs.items()]
         else:
-            answers = [partial(_train_near, train_one, run, seed) for seed, run in runs.items()]
-        for done, (answer, run) in enumerate(zip(answers, runs.values(), strict=True), 1):
-            if files := answer():
+            pending = [partial(_train_locally, train_one, run, seed) for seed, run in runs.items()]
+        for done, (result, run) in enumerate(zip(pending, runs.values(), strict=True), 1):
+            if files := result():
                 _replace(run, files)
             if progress:
                 progress(done, len(runs))
@@ -75,8 +77,8 @@ def _files_of(agents: Sequence[Any]) -> Files:
             paths += source_files(agent).values()
         elif isinstance(path := getattr(agent, "path", None), Path):
             paths.append(path.absolute())
-    near = [path for path in paths if path.is_relative_to(Path.cwd()) and ".." not in path.parts]
-    return {path.relative_to(Path.cwd()).as_posix(): path.read_bytes() for path in near}
+    inside = [path for path in paths if path.is_relative_to(Path.cwd()) and ".." not in path.parts]
+    return {path.relative_to(Path.cwd()).as_posix(): path.read_bytes() for path in inside}
 
 
 def _packed(folder: Path) -> Files:
@@ -91,7 +93,7 @@ def _unpack(files: Files, folder: Path) -> None:
 
 
 def _replace(run: Path, files: Files) -> None:
-    """A kill leaves the old run or the new one whole, at worst under a hidden name."""
+    """If the process is killed, the old run or the new one survives, perhaps in a hidden folder."""
     scratch = Path(tempfile.mkdtemp(prefix=f".{run.name}.", dir=run.parent))
     _unpack(files, scratch / "new")
     if run.exists():
@@ -100,15 +102,15 @@ def _replace(run: Path, files: Files) -> None:
     shutil.rmtree(scratch)
 
 
-def _train_near(train_one: TrainOne, folder: Path, seed: int) -> None:
+def _train_locally(train_one: TrainOne, folder: Path, seed: int) -> None:
     train_one(folder, seed)
 
 
-def _train_far(shared: tuple[TrainOne, Files], seed: int, so_far: Files) -> Files:
+def _train_remotely(shared: tuple[TrainOne, Files], seed: int, run_files: Files) -> Files:
     train_one, needs = shared
     with tempfile.TemporaryDirectory(prefix="quatorze-") as scratch, contextlib.chdir(scratch):
         run = Path(f"seed-{seed}")
         _unpack(needs, Path())
-        _unpack(so_far, run)
+        _unpack(run_files, run)
         train_one(run, seed)
         return _packed(run)

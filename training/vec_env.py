@@ -1,4 +1,4 @@
-"""The Stable-Baselines3 VecEnv: one seat a lane, with the opponents moving inside the batch."""
+"""The Stable-Baselines3 VecEnv: the learner has one seat in each game, and opponents the rest."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
 
 
 class BatchedVecEnv(VecEnv):
-    """SB3's questions to single environments, answered by one object for all its lanes."""
+    """A VecEnv whose environments are one batch, with no Python object for each."""
 
     render_mode = None
 
@@ -32,14 +32,16 @@ class BatchedVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
-            raise NotImplementedError("the lanes are one object: set an attribute for all of them")
+            raise NotImplementedError(
+                "the environments are one object, so set_attr takes no indices"
+            )
         setattr(self, attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name != "action_masks":
-            raise AttributeError(f"a lane's only method is action_masks, not {method_name}")
+            raise AttributeError(f"env_method can call only action_masks, not {method_name}")
         masks = self.action_masks()
         return list(masks if indices is None else masks[list(self._get_indices(indices))])
 
@@ -67,7 +69,7 @@ class SingleAgentVecEnv(BatchedVecEnv):
         self.seed(seed)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Takes effect at the next reset. Each lane has its own stream from the one seed."""
+        """Takes effect at the next reset. Each environment derives its own stream from the seed."""
         self._next_seed: int | None = check_seed(seed)
         return [self._next_seed] * self.num_envs
 
@@ -82,8 +84,8 @@ class SingleAgentVecEnv(BatchedVecEnv):
         seats = self._core.seats
         outcome, ended, last = self._core.step_and_restart(self._actions)
         infos = self._infos(outcome, seats)
-        for lane, observation in zip(ended.tolist(), last, strict=True):
-            infos[lane]["terminal_observation"] = observation
+        for env_index, observation in zip(ended.tolist(), last, strict=True):
+            infos[env_index]["terminal_observation"] = observation
         dones = outcome.terminated | outcome.truncated
         return outcome.observations, outcome.rewards.astype(np.float32), dones, infos
 
@@ -102,9 +104,9 @@ class SingleAgentVecEnv(BatchedVecEnv):
                 "action_mask": mask,
                 "illegal_action": illegal,
                 "seat": seat,
-                "TimeLimit.truncated": cut,
+                "TimeLimit.truncated": truncated,
             }
-            for mask, illegal, seat, cut in zip(*columns, strict=True)
+            for mask, illegal, seat, truncated in zip(*columns, strict=True)
         ]
 
     def action_masks(self) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Our side of the timings. The loops that peers also run are here, written once for both."""
+"""Our workloads, and the loops that we share with the peers."""
 
 import random
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import pettingzoo
 
 from quatorze.agents.loading import load_agent
 from quatorze.benchmarks.execution.workers import cores
-from quatorze.benchmarks.speed.timing import Chunk, Unavailable
+from quatorze.benchmarks.speed.timing import Unavailable, Workload
 from quatorze.envs.adapters.batch import Batch
 from quatorze.envs.core.registry import definition
 from quatorze.envs.core.rng import env_keys, key_for
@@ -18,14 +18,14 @@ from quatorze.envs.runtime import batch_loops
 from quatorze.envs.runtime.runner import GameRunner
 
 Options = dict[str, Any]
-STEPS_A_CHUNK = 40  # about a deal of Piquet, so that lanes in step still show every phase
+STEPS_PER_CALL = 40  # about a deal of Piquet, so that a workload covers every phase
 
 
-def pettingzoo_loop(name: str, rules: Options) -> Chunk:
+def pettingzoo_loop(name: str, rules: Options) -> Workload:
     env, random_below = pettingzoo.make("aec", name, **rules), random.Random(0).random
     env.reset(seed=0)
 
-    def chunk() -> tuple[int, int]:
+    def workload() -> tuple[int, int]:
         decisions = 0
         for _ in range(10):
             env.reset()
@@ -39,94 +39,94 @@ def pettingzoo_loop(name: str, rules: Options) -> Chunk:
                     decisions += 1
         return decisions, 10
 
-    return chunk
+    return workload
 
 
-def batch(game: str, rules: Options, lanes: int) -> Chunk:
-    games = Batch(game, lanes, 0, **rules)
+def batch(game: str, rules: Options, num_envs: int) -> Workload:
+    games = Batch(game, num_envs, 0, **rules)
     games.reset()
 
-    def chunk() -> tuple[int, int]:
+    def workload() -> tuple[int, int]:
         ended = 0
-        for _ in range(STEPS_A_CHUNK):
+        for _ in range(STEPS_PER_CALL):
             step = games.step(games.random_actions())
             ended += int(np.count_nonzero(step.terminated) + np.count_nonzero(step.truncated))
-        return STEPS_A_CHUNK * lanes, ended
+        return STEPS_PER_CALL * num_envs, ended
 
-    return chunk
+    return workload
 
 
-def large_batch(game: str, lanes: int, threads: int = 1) -> Chunk:
-    """From the deal each time, or a faster batch would be timed later in its games."""
+def large_batch(game: str, num_envs: int, threads: int = 1) -> Workload:
+    """Resets on every call. Otherwise a faster batch would be timed later in its games."""
     if threads > cores():
         raise Unavailable(f"{threads} threads need as many cores")
-    games = Batch(game, lanes, 0, threads)
+    games = Batch(game, num_envs, 0, threads)
 
-    def chunk() -> tuple[int, int]:
+    def workload() -> tuple[int, int]:
         games.reset()
-        for _ in range(STEPS_A_CHUNK):
+        for _ in range(STEPS_PER_CALL):
             games.step(games.random_actions())
-        return STEPS_A_CHUNK * lanes, 0
+        return STEPS_PER_CALL * num_envs, 0
 
-    return chunk
+    return workload
 
 
-def filling(game: str, rules: Options, lanes: int) -> Chunk:
-    """The limit of any batch: writing each byte of its output once."""
-    size = sum(array.nbytes for array in Batch(game, lanes, 0, **rules).reset())
+def filling(game: str, rules: Options, num_envs: int) -> Workload:
+    """The upper bound on a batch's speed: writing each byte of its output once."""
+    size = sum(array.nbytes for array in Batch(game, num_envs, 0, **rules).reset())
     output = np.zeros(size, np.uint8)
 
-    def chunk() -> tuple[int, int]:
-        for _ in range(STEPS_A_CHUNK):
+    def workload() -> tuple[int, int]:
+        for _ in range(STEPS_PER_CALL):
             output.fill(1)
-        return STEPS_A_CHUNK * lanes, 0
+        return STEPS_PER_CALL * num_envs, 0
 
-    return chunk
-
-
-def whole_games(game: str, rules: Options) -> Chunk:
-    kind, keys = definition(game), random.Random(0)
-    state = kind.new_states(kind.rules.parse(rules))[0]
-
-    def chunk() -> tuple[int, int]:
-        deals, luck = keys.getrandbits(63), keys.getrandbits(63)
-        return kind.specialise(batch_loops).play_at_random(state, deals, luck, 2000), 2000
-
-    return chunk
+    return workload
 
 
-def self_play(game: str, agent: str) -> Chunk:
+def whole_games(game: str, rules: Options) -> Workload:
+    spec, keys = definition(game), random.Random(0)
+    state = spec.new_states(spec.rules.parse(rules))[0]
+
+    def workload() -> tuple[int, int]:
+        deal_key, rng_key = keys.getrandbits(63), keys.getrandbits(63)
+        return spec.specialise(batch_loops).play_at_random(state, deal_key, rng_key, 2000), 2000
+
+    return workload
+
+
+def self_play(game: str, agent: str) -> Workload:
     """Whole games of a built-in agent in every seat. Its decisions are not counted."""
-    kind = definition(game)
-    rules = kind.rules.parse({})
-    runner = GameRunner(kind, rules, [load_agent(agent, kind, rules)] * rules.seats, 256)
-    for purpose, stream in (("deal_key", "deals"), ("rng_key", "luck")):
+    spec = definition(game)
+    rules = spec.rules.parse({})
+    runner = GameRunner(spec, rules, [load_agent(agent, spec, rules)] * rules.seats, 256)
+    for purpose, stream in (("deal_key", "deals"), ("rng_key", "agents")):
         runner.slots[purpose] = env_keys(key_for(0, stream), 256)
 
-    def chunk() -> tuple[int, int]:
+    def workload() -> tuple[int, int]:
         runner.deal(runner.all)
         runner.start(runner.all)
         return 0, 256
 
-    return chunk
+    return workload
 
 
 def gymnasium_view(game: str, rules: Options) -> Any:
     return gymnasium.make(f"quatorze/{game.capitalize()}-v0", opponent="greedy", **rules)
 
 
-def vec_env(make_vec_env: Callable[..., Any], game: str, rules: Options, lanes: int) -> Chunk:
-    return _masked_steps(make_vec_env(game, lanes, "greedy", **rules))
+def vec_env(make_vec_env: Callable[..., Any], game: str, rules: Options, num_envs: int) -> Workload:
+    return _masked_steps(make_vec_env(game, num_envs, "greedy", **rules))
 
 
-def dummy_vec_env(game: str, rules: Options, lanes: int) -> Chunk:
+def dummy_vec_env(game: str, rules: Options, num_envs: int) -> Workload:
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    makers: list[Callable[[], Any]] = [lambda: gymnasium_view(game, rules)] * lanes
+    makers: list[Callable[[], Any]] = [lambda: gymnasium_view(game, rules)] * num_envs
     return _masked_steps(DummyVecEnv(makers))
 
 
-def _masked_steps(vec: Any) -> Chunk:
+def _masked_steps(vec: Any) -> Workload:
     """Steps with the masks fetched as MaskablePPO fetches them."""
     from sb3_contrib.common.maskable.utils import get_action_masks
 
@@ -134,14 +134,14 @@ def _masked_steps(vec: Any) -> Chunk:
     vec.seed(0)
     vec.reset()
 
-    def chunk() -> tuple[int, int]:
+    def workload() -> tuple[int, int]:
         ended = 0
-        for _ in range(STEPS_A_CHUNK):
+        for _ in range(STEPS_PER_CALL):
             masks = get_action_masks(vec)
             legal = np.flatnonzero(masks)
             firsts = np.searchsorted(legal, np.arange(len(masks) + 1) * masks.shape[1])
             chosen = firsts[:-1] + (rng.random(len(masks)) * np.diff(firsts)).astype(np.int64)
             ended += int(np.count_nonzero(vec.step(legal[chosen] % masks.shape[1])[2]))
-        return STEPS_A_CHUNK * vec.num_envs, ended
+        return STEPS_PER_CALL * vec.num_envs, ended
 
-    return chunk
+    return workload

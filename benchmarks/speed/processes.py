@@ -1,4 +1,4 @@
-"""What only a fresh process can show: the time to start, and memory."""
+"""Measurements that need a fresh process: start-up time and memory."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from quatorze.benchmarks.speed.timing import Meter, Reading, Unavailable
+from quatorze.benchmarks.speed.timing import Measurement, Meter, Unavailable
 
 SECONDS, MEGABYTES, GROWTH = "s", "MB", "MB gained"
 
@@ -27,8 +27,8 @@ def play(batch, steps):
     for _ in range(steps):
         batch.step(batch.random_actions())
     return peak()
-def begun(lanes):
-    batch = quatorze.make_batch("{game}", lanes, seed=0)
+def begun(num_envs):
+    batch = quatorze.make_batch("{game}", num_envs, seed=0)
     batch.reset()
     return batch
 batch = begun(1024)
@@ -46,7 +46,7 @@ def _python(*arguments: str, **variables: str) -> str:
     return done.stdout
 
 
-def _timed(*arguments: str, **variables: str) -> Reading:
+def _timed(*arguments: str, **variables: str) -> Measurement:
     start = time.perf_counter()
     _python(*arguments, **variables)
     return {SECONDS: time.perf_counter() - start}
@@ -55,15 +55,15 @@ def _timed(*arguments: str, **variables: str) -> Reading:
 def start_up(name: str, *arguments: str) -> Meter:
     """The time that Python takes with these arguments, once every cache is warm."""
 
-    def prepare() -> Callable[[float], Reading]:
-        _python(*arguments, PYTHONDONTWRITEBYTECODE="")  # an install has its bytecode too
+    def prepare() -> Callable[[float], Measurement]:
+        _python(*arguments, PYTHONDONTWRITEBYTECODE="")  # as an install would, write bytecode
         return lambda seconds: _timed(*arguments)
 
     return Meter(name, prepare)
 
 
 def first_compile(game: str) -> Meter:
-    def read(seconds: float) -> Reading:
+    def read(seconds: float) -> Measurement:
         with tempfile.TemporaryDirectory() as empty:
             return _timed("-c", FIRST_STEP.format(game=game), QUATORZE_CACHE_DIR=empty)
 
@@ -71,23 +71,22 @@ def first_compile(game: str) -> Meter:
 
 
 def _memory(name: str, game: str, after: str) -> Meter:
-    def read(seconds: float) -> Reading:
+    def read(seconds: float) -> Measurement:
         before, peak = map(float, _python("-c", _MEMORY.format(game=game, after=after)).split())
         return {MEGABYTES: peak, GROWTH: peak - before}
 
-    def prepare() -> Callable[[float], Reading]:
+    def prepare() -> Callable[[float], Measurement]:
         if not Path("/proc/self/status").exists():
             raise Unavailable("memory is measured only on Linux")
-        _python(
-            "-c", _MEMORY.format(game=game, after=0)
-        )  # the compiler's memory is not the batch's
+        # Fill the kernel cache first, so that the compiler's memory is not measured.
+        _python("-c", _MEMORY.format(game=game, after=0))
         return read
 
     return Meter(name, prepare, once=True)
 
 
-def memory_of_lanes(game: str, lanes: int) -> Meter:
-    return _memory(f"{lanes:,} lanes", game, f"play(begun({lanes}), 3)")
+def memory_of_envs(game: str, num_envs: int) -> Meter:
+    return _memory(f"{num_envs:,} lanes", game, f"play(begun({num_envs}), 3)")
 
 
 def memory_over_steps(game: str, steps: int) -> Meter:

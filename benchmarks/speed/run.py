@@ -1,4 +1,4 @@
-"""One run of the speed benchmark, and its results."""
+"""Running the speed benchmark. The results' fields are the keys of its JSON."""
 
 import contextlib
 import platform
@@ -11,8 +11,8 @@ from statistics import median
 from typing import Self
 
 from quatorze.benchmarks.execution.workers import cores
-from quatorze.benchmarks.speed.parts import Line, Part
-from quatorze.benchmarks.speed.timing import GAMES, Meter, Reading, alternate, on_one_core
+from quatorze.benchmarks.speed.parts import Comparison, Part
+from quatorze.benchmarks.speed.timing import GAMES, Measurement, Meter, alternate, on_one_core
 from quatorze.envs.io.errors import one_of, real_number, whole_number
 
 VERSION = 1
@@ -20,8 +20,8 @@ _PACKAGES = "quatorze numba numpy pettingzoo open_spiel pgx jax torch sb3_contri
 
 
 @dataclass(frozen=True)
-class Spread:
-    """Over the rounds."""
+class Summary:
+    """A figure's median and range over the rounds."""
 
     median: float
     least: float
@@ -33,29 +33,29 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Row:
+class SpeedRow:
     part: str
     work: str
     unit: str
-    ours: Spread | None
+    ours: Summary | None
     our_games_per_second: float | None
     beside: str | None
-    theirs: Spread | None
+    theirs: Summary | None
     their_games_per_second: float | None
-    ratio: Spread | None  # ours over theirs, round by round
+    ratio: Summary | None  # ours over theirs, round by round
     at_least: float | None
     at_most: float | None
-    met: bool | None  # None with no target, or nothing to hold to it
+    met: bool | None  # None if there is no bound, or no measurement
 
 
 @dataclass(frozen=True)
-class Results:
+class SpeedResults:
     version: int
     machine: dict[str, str]
     rounds: int
     seconds: float
     titles: dict[str, str]
-    rows: list[Row]
+    rows: list[SpeedRow]
     missing: list[str]  # what was not measured, and why
 
 
@@ -72,7 +72,7 @@ def measure(
     rounds: int,
     seconds: float,
     progress: Callable[[int, int, str], object],
-) -> Results:
+) -> SpeedResults:
     rows, missing, done = [], [], 0
     for name, part in parts.items():
 
@@ -81,43 +81,48 @@ def measure(
             done += 1
             progress(done, rounds * len(parts), title)
 
-        lines = list(part.lines())
-        meters = {meter: None for line in lines for meter in (line.ours, line.peer) if meter}
+        comparisons = list(part.comparisons())
+        meters = {meter: None for each in comparisons for meter in (each.ours, each.peer) if meter}
         with on_one_core() if part.one_core else contextlib.nullcontext():
-            readings, absent = alternate(list(meters), rounds, seconds, tick)
-        rows += [_row(name, line, readings) for line in lines]
+            measurements, absent = alternate(list(meters), rounds, seconds, tick)
+        rows += [_row(name, comparison, measurements) for comparison in comparisons]
         missing += [f"{meter.name} was not measured: {why}" for meter, why in absent.items()]
     titles = {name: part.title for name, part in parts.items()}
-    return Results(VERSION, _machine(), rounds, seconds, titles, rows, list(dict.fromkeys(missing)))
+    return SpeedResults(
+        VERSION, _machine(), rounds, seconds, titles, rows, list(dict.fromkeys(missing))
+    )
 
 
-def _row(part: str, line: Line, readings: Mapping[Meter, list[Reading]]) -> Row:
+def _row(
+    part: str, comparison: Comparison, measurements: Mapping[Meter, list[Measurement]]
+) -> SpeedRow:
     def values(meter: Meter | None, unit: str) -> list[float]:
-        return [each.get(unit, 0.0) for each in readings.get(meter, [])] if meter else []
+        return [each.get(unit, 0.0) for each in measurements.get(meter, [])] if meter else []
 
     def games(meter: Meter | None) -> float | None:
         return median(values(meter, GAMES) or [0]) or None
 
-    ours, theirs = values(line.ours, line.unit), values(line.peer, line.unit)
-    ratio = Spread.of([a / b for a, b in zip(ours, theirs, strict=False) if b])
-    held = ratio if line.peer else Spread.of(ours)
+    ours = values(comparison.ours, comparison.unit)
+    theirs = values(comparison.peer, comparison.unit)
+    ratio = Summary.of([a / b for a, b in zip(ours, theirs, strict=False) if b])
+    bounded = ratio if comparison.peer else Summary.of(ours)
     met = None
-    if held and line.at_least is not None:
-        met = held.median >= line.at_least
-    elif held and line.at_most is not None:
-        met = held.median <= line.at_most
-    return Row(
+    if bounded and comparison.at_least is not None:
+        met = bounded.median >= comparison.at_least
+    elif bounded and comparison.at_most is not None:
+        met = bounded.median <= comparison.at_most
+    return SpeedRow(
         part,
-        line.work,
-        line.unit,
-        Spread.of(ours),
-        games(line.ours),
-        line.peer.name if line.peer else None,
-        Spread.of(theirs),
-        games(line.peer),
+        comparison.work,
+        comparison.unit,
+        Summary.of(ours),
+        games(comparison.ours),
+        comparison.peer.name if comparison.peer else None,
+        Summary.of(theirs),
+        games(comparison.peer),
         ratio,
-        line.at_least,
-        line.at_most,
+        comparison.at_least,
+        comparison.at_most,
         met,
     )
 

@@ -1,4 +1,4 @@
-"""Taking measurements in turn, so that a change in the machine's pace falls on all sides alike."""
+"""Interleaved measurements, so that a drift in the machine's speed affects all sides alike."""
 
 import contextlib
 import os
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 STEPS, GAMES = "steps/s", "games/s"
 
-Reading = dict[str, float]  # by unit
-Chunk = Callable[[], tuple[int, int]]  # does some work, and counts its decisions and games
+Measurement = dict[str, float]  # by unit
+Workload = Callable[[], tuple[int, int]]  # runs once; returns its decisions and games
 
 
 class Unavailable(Exception):
@@ -18,35 +18,37 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Meter:
-    """`prepare()` does all that is not timed, and returns what takes one reading of so many
-    seconds."""
+    """Something to measure.
+
+    `prepare()` does the untimed set-up. It returns a function that measures for the given seconds.
+    """
 
     name: str
-    prepare: Callable[[], Callable[[float], Reading]]
+    prepare: Callable[[], Callable[[float], Measurement]]
     once: bool = False  # it is too slow to repeat
 
 
 def rate(
     name: str,
-    make: Callable[..., Chunk],
+    make: Callable[..., Workload],
     *args: object,
     clock: Callable[[], float] = time.process_time,
     units: tuple[str, str] = (STEPS, GAMES),
 ) -> Meter:
-    """Decisions and games a second, or other units, of the work that `make(*args)` gives."""
+    """A meter of the workload `make(*args)`, by default in steps and games a second."""
 
-    def prepare() -> Callable[[float], Reading]:
-        chunk = make(*args)
+    def prepare() -> Callable[[float], Measurement]:
+        workload = make(*args)
 
-        def read(seconds: float) -> Reading:
+        def read(seconds: float) -> Measurement:
             decisions = games = 0
             start = now = clock()
             while now - start < seconds:
-                done = chunk()
+                done = workload()
                 decisions, games, now = decisions + done[0], games + done[1], clock()
             return {units[0]: decisions / (now - start), units[1]: games / (now - start)}
 
-        chunk()  # compiles
+        workload()  # compiles
         read(0.05)
         return read
 
@@ -55,28 +57,28 @@ def rate(
 
 def alternate(
     meters: Sequence[Meter], rounds: int, seconds: float, tick: Callable[[], object]
-) -> tuple[dict[Meter, list[Reading]], dict[Meter, str]]:
-    """Each meter's readings, one a round, and the reason for each that could give none."""
+) -> tuple[dict[Meter, list[Measurement]], dict[Meter, str]]:
+    """Each meter's measurements, one per round, and the reason for each unavailable meter."""
     readers, missing = {}, {}
     for meter in meters:
         try:
             readers[meter] = meter.prepare()
         except Unavailable as why:
             missing[meter] = str(why)
-    readings: dict[Meter, list[Reading]] = {meter: [] for meter in readers}
+    measurements: dict[Meter, list[Measurement]] = {meter: [] for meter in readers}
     for number in range(rounds):
         for meter, read in list(readers.items())[:: -1 if number % 2 else 1]:
             if not (meter.once and number):
-                readings[meter].append(read(seconds))
+                measurements[meter].append(read(seconds))
         tick()
-    return readings, missing
+    return measurements, missing
 
 
 @contextlib.contextmanager
 def on_one_core() -> Iterator[None]:
-    """Threads started meanwhile, such as JAX's, are held to that core too."""
+    """Pin the process to one core, along with threads started in the block, such as JAX's."""
     if not hasattr(os, "sched_setaffinity"):
-        yield  # the clock counts every thread's time all the same
+        yield  # CPU time still counts every thread
         return
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(allowed)})

@@ -17,13 +17,13 @@ from quatorze.training.run.config import POOL, SELF, Config, read_settings
 from quatorze.training.seeds import train_side_by_side
 
 if TYPE_CHECKING:
-    from quatorze.training.self_play.trainer import Report
-    from quatorze.training.train import Run
+    from quatorze.training.run.progress import TrainingProgress
+    from quatorze.training.train import TrainingRun
 
 Folder = str | os.PathLike[str]
 
 
-def _stored(config: object) -> Mapping[str, Any]:
+def _read_config(config: object) -> Mapping[str, Any]:
     if isinstance(config, str | os.PathLike):
         return read_settings(config)
     if not isinstance(config, Mapping | None):
@@ -38,17 +38,27 @@ def train(
     config: Folder | Mapping[str, Any] | None = None,
     resume: bool = False,
     overwrite: bool = False,
-    progress: "Callable[[Report], object] | None" = None,
+    progress: "Callable[[TrainingProgress], object] | None" = None,
     **settings: Any,
-) -> "Run":
+) -> "TrainingRun":
     """Train a policy into the folder `out`, by self-play unless an `opponent` is given.
 
-    Keywords are training settings or the game's options, and override those in `config`, which
-    is a TOML file or a dict.
+    Args:
+        game: "piquet" or "le14". It may be left out if `config` or the resumed run names it.
+        out: The run's folder.
+        config: Settings, as a TOML file or a dict.
+        resume: Go on from the folder's checkpoint, if it has one.
+        overwrite: Replace a run that is already in the folder.
+        progress: Called after each update with a `TrainingProgress`.
+        **settings: Training settings or the game's options. They override `config`.
+            `quatorze train --list-settings` describes the settings.
+
+    Returns:
+        The finished run, which can also be given wherever an agent is expected.
     """
     from quatorze.training.train import train_run  # imports torch
 
-    folder, stored = as_path("out", out), _stored(config)
+    folder, stored = as_path("out", out), _read_config(config)
     if game is not None:
         settings["game"] = game
         options = {
@@ -61,7 +71,8 @@ def train(
     def named(agent: Any) -> Any:
         if agent is None or name_of(agent) is not None:
             return agent or ""
-        name = f"<{label_of(agent)}>"  # no agent has such a name, so a resume must give it again
+        # Such a name cannot be loaded, so a resumed run must be given the object again.
+        name = f"<{label_of(agent)}>"
         agent = agent[1] if isinstance(agent, tuple) and len(agent) == 2 else agent
         while live.setdefault(name, agent) is not agent:
             name += "'"
@@ -87,21 +98,32 @@ def train_seeds(
     progress: Callable[[int, int], object] | None = None,
     **settings: Any,
 ) -> list[Path]:
-    """One run for each seed, in `out/seed-N`, side by side. Keywords are `train`'s.
+    """Train one run for each seed, side by side.
 
-    In a match or tournament, `out` then enters them as one method.
+    Args:
+        game: "piquet" or "le14".
+        out: The runs go in `out/seed-N`. A match or tournament takes `out` as one method.
+        seeds: The seeds, each given once.
+        workers: How many runs to train at once on this machine.
+        ray: The address of a Ray cluster to train on instead.
+        config: Settings, as a TOML file or a dict.
+        progress: Called with the number of finished runs and the total.
+        **settings: Any other keywords of `train`, except `seed`.
+
+    Returns:
+        The runs' folders, in the order of `seeds`.
     """
     if "seed" in settings:
         raise InputError("give seed or seeds, not both")
-    stored = _stored(config)
+    stored = _read_config(config)
     given = {**stored, **settings}
     agents = [given.get("opponent"), given.get("warm_start"), *given.get("mix", ())]
     agents += given.get("evaluate_against", [])
     needs = [
         make_agent(a) if name_of(a) else a for a in agents if ray and a and a not in (SELF, POOL)
     ]
-    one = partial(_train_one, game, stored, settings)
-    return train_side_by_side(one, as_path("out", out), seeds, workers, ray, needs, progress)
+    train_one = partial(_train_one, game, stored, settings)
+    return train_side_by_side(train_one, as_path("out", out), seeds, workers, ray, needs, progress)
 
 
 def _train_one(
@@ -119,7 +141,19 @@ def exploit(
     out: Folder | None = None,
     **settings: Any,
 ) -> Exploitation:
-    """Train a best response to the agent, and score it on fresh deals. Keywords are `train`'s."""
+    """Train a best response to the agent, and score it on new deals.
+
+    Args:
+        game: "piquet" or "le14".
+        agent: The agent to exploit, by name or as an object.
+        deals: The deals on which the response is scored, each played from every seat.
+        seed: Fixes the training and the deals.
+        out: A folder in which to keep the response's run.
+        **settings: Any other keywords of `train`.
+
+    Returns:
+        The response's score, and the lower bound on exploitability that follows from it.
+    """
     whole_number("deals", deals, 1, MAX_DEALS)
     quick: dict[str, Any] = {"steps": 2_000_000, "evaluations": 5, "evaluation_deals": 500}
     given = quick if settings.get("config") is None and not settings.get("resume") else {}

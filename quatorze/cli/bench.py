@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import quatorze
-from quatorze.cli.options import Json
+from quatorze.cli.options import Json, Markdown, check_one_format
 from quatorze.cli.output import print_json, print_table, progress_bar
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import make_folder, read_text, write_atomically
@@ -22,12 +22,12 @@ def bench(
     names: Annotated[
         list[str] | None, Argument(metavar="[PART]...", help=f"Any of {PARTS}; by default all.")
     ] = None,
-    rounds: Annotated[int, Option(help="Readings of each figure, taken in turn.")] = 5,
-    seconds: Annotated[float, Option(help="The length of one reading.")] = 0.5,
+    rounds: Annotated[int, Option(help="How many times to measure each figure.")] = 5,
+    seconds: Annotated[float, Option(help="The length of one measurement.")] = 0.5,
     as_json: Json = False,
-    markdown: Annotated[bool, Option("--markdown", help="Print the tables as Markdown.")] = False,
-    plot: Annotated[Path | None, Option(help="Draw the rates into this PNG file.")] = None,
-    page: Annotated[Path | None, Option(help="Renew the tables in this Markdown file.")] = None,
+    markdown: Markdown = False,
+    plot: Annotated[Path | None, Option(help="Plot the rates in this PNG file.")] = None,
+    page: Annotated[Path | None, Option(help="Replace the tables in this Markdown file.")] = None,
 ) -> None:
     """Time the environments beside other libraries' games. All parts take about six minutes."""
     from quatorze.benchmarks.speed import report, run
@@ -35,8 +35,7 @@ def bench(
 
     known = parts(quatorze.train, quatorze.make_vec_env)
     chosen = run.plan(known, names or [], rounds, seconds)
-    if as_json and markdown:
-        raise InputError("choose --json or --markdown, not both")
+    check_one_format(as_json, markdown)
     if plot:
         if plot.suffix.lower() != ".png":
             raise InputError(f"the plot is a PNG picture, so its name must end in .png, not {plot}")

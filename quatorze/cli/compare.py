@@ -17,10 +17,12 @@ from quatorze.cli.options import (
     Deals,
     GameName,
     Json,
+    Markdown,
     Ray,
     RuleTexts,
     Seed,
     assignments,
+    check_one_format,
 )
 from quatorze.cli.output import print_json, print_table, progress_bar, with_interval
 from quatorze.envs.io.errors import InputError, quoted
@@ -33,7 +35,7 @@ Agents = Annotated[list[str] | None, Argument(metavar="AGENT...", help=AGENT_HEL
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a match or tournament.")]
 Workers = Annotated[
     int | None,
-    Option(help="Cores to use; no result depends on it.  [default: all, if it takes long]"),
+    Option(help="Cores to use. Results do not depend on it.  [default: all, for a long job]"),
 ]
 Methods = Annotated[
     list[str] | None,
@@ -41,7 +43,7 @@ Methods = Annotated[
         "--method",
         metavar="LABEL=AGENT",
         help="One training seed of a method, or several by a pattern such as 'ppo=runs/ppo-*'; "
-        "may be repeated. A method comes first, unless its label stands among the agents.",
+        "may be repeated. A method comes first, unless its label is listed among the agents.",
     ),
 ]
 Timeout = Annotated[
@@ -50,7 +52,7 @@ Timeout = Annotated[
 _WIDEST_WITH_INTERVALS = 4
 
 
-def _entered(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
+def _entries(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
     seeds: dict[str, list[str]] = {}
     for text in methods or []:
         label, _, name = (part.strip() for part in text.partition("="))
@@ -63,12 +65,12 @@ def _entered(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
 
 
 @contextlib.contextmanager
-def playing(title: str, out: Path | None) -> Iterator[Callable[[int, int], None]]:
+def _playing(out: Path | None) -> Iterator[Callable[[int, int], None]]:
     from quatorze.api.comparing import ForfeitWarning
 
     try:
-        with progress_bar(title) as progress, warnings.catch_warnings():
-            warnings.simplefilter("ignore", ForfeitWarning)  # the command tells of them itself
+        with progress_bar("playing") as progress, warnings.catch_warnings():
+            warnings.simplefilter("ignore", ForfeitWarning)  # the command reports forfeits itself
             yield progress
     except KeyboardInterrupt:
         if out:
@@ -115,11 +117,11 @@ def match(
     method: Methods = None,
     move_timeout: Timeout = None,
     sprt: Annotated[bool, Option("--sprt", help="Stop as soon as the answer is known.")] = False,
-    elo0: Annotated[float | None, Option(help="SPRT: the lead under H0.  [default: 0]")] = None,
-    elo1: Annotated[float | None, Option(help="SPRT: the lead under H1.  [default: 20]")] = None,
-    alpha: Annotated[float | None, Option(help="SPRT: false H1s.  [default: 0.05]")] = None,
-    beta: Annotated[float | None, Option(help="SPRT: false H0s.  [default: 0.05]")] = None,
-    out: Annotated[Path | None, Option(help="Keep the games here, and go on from them.")] = None,
+    elo0: Annotated[float | None, Option(help="SPRT: Elo lead under H0.  [default: 0]")] = None,
+    elo1: Annotated[float | None, Option(help="SPRT: Elo lead under H1.  [default: 20]")] = None,
+    alpha: Annotated[float | None, Option(help="SPRT: type I error rate.  [default: 0.05]")] = None,
+    beta: Annotated[float | None, Option(help="SPRT: type II error rate.  [default: 0.05]")] = None,
+    out: Annotated[Path | None, Option(help="Store the games here, and resume from them.")] = None,
     as_json: Json = False,
 ) -> None:
     """Score the first agent against the others at one table."""
@@ -129,10 +131,10 @@ def match(
     test = {name: value for name, value in given.items() if value is not None}
     if test and not sprt:
         raise InputError(f"--{next(iter(test))} is a setting of --sprt, which is not given")
-    with playing("playing", out) as progress:
+    with _playing(out) as progress:
         result = quatorze.match(
             game,
-            _entered(agents, method),
+            _entries(agents, method),
             deals,
             seed,
             workers,
@@ -152,12 +154,12 @@ def match(
         print(findings.savings(result), end="\n\n")
         for title, table in findings.details([result, *result.opponents]).items():
             print_table(title, *table)
-    _finish(result, out, as_json)
+    _print_forfeits(result, out, as_json)
 
 
 def tournament(
     game: GameName,
-    out: Annotated[Path, Option(help="The folder for the results; the same command goes on.")],
+    out: Annotated[Path, Option(help="The results folder. Repeat the command to resume.")],
     agents: Agents = None,
     deals: Deals = 1000,
     seed: Seed = 0,
@@ -179,26 +181,24 @@ def tournament(
         bool, Option("--pairs", help="Seat only two agents at each table of 3 or 4.")
     ] = False,
     anchor: Annotated[
-        str | None, Option(metavar="LABEL", help="Rated 0.  [default: greedy, else the mean]")
+        str | None,
+        Option(metavar="LABEL", help="The agent rated 0.  [default: greedy, else the mean]"),
     ] = None,
     move_timeout: Timeout = None,
-    markdown: Annotated[
-        bool, Option("--markdown", help="Print the standings as Markdown, and nothing else.")
-    ] = False,
+    markdown: Markdown = False,
     as_json: Json = False,
 ) -> None:
     """Rate agents on the same deals, and write a report."""
     from quatorze.api.entries import built_ins_of
     from quatorze.benchmarks.report import findings
 
-    if markdown and as_json:
-        raise InputError("give --markdown or --json, not both")
-    entered = _entered(agents, method)
-    entered += [name for name in built_ins_of(game) if name not in entered] if built_ins else []
-    with playing("playing", out) as progress:
+    check_one_format(as_json, markdown)
+    entries = _entries(agents, method)
+    entries += [name for name in built_ins_of(game) if name not in entries] if built_ins else []
+    with _playing(out) as progress:
         result = quatorze.tournament(
             game,
-            entered,
+            entries,
             deals,
             seed,
             workers,
@@ -221,22 +221,25 @@ def tournament(
         for title, table in findings.details(result.standings).items():
             print_table(title, *table)
         print(f"The report is {out / 'report.html'}")
-    _finish(result, out, as_json or markdown)
+    _print_forfeits(result, out, as_json or markdown)
 
 
-def _finish(result: "MatchResult | TournamentResult", out: Path | None, bare: bool) -> None:
+def _print_forfeits(
+    result: "MatchResult | TournamentResult", out: Path | None, to_stderr: bool
+) -> None:
     from quatorze.benchmarks.report import findings
 
     if result.forfeited:
         where = f"are in {out / 'forfeits.jsonl'}" if out else "come with --json or --out"
         lines = *findings.forfeits(result), f"The records that lead to these errors {where}"
-        print(*lines, sep="\n  ", file=sys.stderr if bare else sys.stdout)
+        print(*lines, sep="\n  ", file=sys.stderr if to_stderr else sys.stdout)
 
 
 def export(
     folder: Folder,
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A row a game as .csv or .json; records as .jsonl.")
+        Path,
+        Argument(metavar="FILE", help=".csv or .json for one row per game; .jsonl for records."),
     ],
 ) -> None:
     """Write out all the games of a match or tournament."""

@@ -18,31 +18,31 @@ from quatorze.envs.io.files import make_folder, write_json
 
 if TYPE_CHECKING:
     from quatorze.benchmarks.match.standings import TournamentResult
-    from quatorze.training.self_play.trainer import Report
+    from quatorze.training.run.progress import TrainingProgress
 
-FIELD = ("random", "greedy", "heuristic", "pretrained")
+OPPONENTS = ("random", "greedy", "heuristic", "pretrained")
 _SETTINGS = Path(__file__).parent / "defaults"  # a file for each game
 _TRAINING_SHARE = 0.8  # of the progress bar
 
 
 def _one_game(shared: tuple[Path, Path, dict[str, Any], int], game: str) -> "TournamentResult":
-    """In a worker, which leaves word of its progress in a file."""
-    folder, notes, settings, deals = shared
+    """Train and rate one game's agent in a worker, which writes its progress to a file."""
+    folder, progress_folder, settings, deals = shared
 
-    def training(report: "Report") -> None:
+    def training(report: "TrainingProgress") -> None:
         latest = report.latest
         note = f"training, {latest.score:.2f} against {latest.opponent}" if latest else "training"
-        write_json(notes / game, [_TRAINING_SHARE * report.done / report.total, note])
+        write_json(progress_folder / game, [_TRAINING_SHARE * report.done / report.total, note])
 
     def playing(done: int, total: int) -> None:
         share = _TRAINING_SHARE + (1 - _TRAINING_SHARE) * done / total
-        write_json(notes / game, [share, "tournament"])
+        write_json(progress_folder / game, [share, "tournament"])
 
     config = _SETTINGS / f"{game}.toml"
     run = quatorze.train(
         game, folder / game / "training", config=config, progress=training, **settings
     )
-    agents = [("trained", run.best), *FIELD]
+    agents = [("trained", run.best), *OPPONENTS]
     return quatorze.tournament(game, agents, deals, workers=1, out=folder / game, progress=playing)
 
 
@@ -58,7 +58,7 @@ def demo(
     from quatorze.benchmarks.match.results import MAX_DEALS
 
     whole_number("deals", deals, 1, MAX_DEALS)
-    # An earlier demo is kept: this one goes beside it.
+    # Keep any earlier demo, by using a numbered subfolder.
     for folder in (out if number == 1 else out / str(number) for number in count(1)):
         if not any((folder.expanduser() / game).exists() for game in GAMES):
             break
@@ -71,8 +71,8 @@ def demo(
     ):
         for game in GAMES:
             write_json(Path(scratch, game), [0, "starting"])
-        answers = [pool.submit(_one_game, game) for game in GAMES]
-        results, finished = waiter.submit(lambda: [answer() for answer in answers]), False
+        pending = [pool.submit(_one_game, game) for game in GAMES]
+        results, finished = waiter.submit(lambda: [result() for result in pending]), False
         while not finished:
             finished = bool(wait([results], 0.2).done)
             shares, notes = zip(

@@ -1,26 +1,57 @@
 """`quatorze train` and `quatorze exploit`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import quatorze
 from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, Ray, RuleTexts, assignments
-from quatorze.cli.output import print_json, progress_bar, training_bar, with_interval
+from quatorze.cli.output import print_json, print_table, progress_bar, training_bar, with_interval
+from quatorze.envs.core.registry import GAMES
 from quatorze.envs.io.errors import InputError
 
-Steps = Annotated[int | None, Option(help="The learner's decisions, in all.")]
+Steps = Annotated[int | None, Option(help="Training steps: the learner's decisions.")]
 RunSeed = Annotated[int | None, Option(help="The same seed gives the same run.  [default: 0]")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps or auto.  [default: cpu]")]
 ConfigFile = Annotated[Path | None, Option(help="Settings as TOML, such as a run's config.toml.")]
 SettingTexts = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Any other setting; may be repeated."),
+    Option("--set", metavar="NAME=VALUE", help="Any training setting; may be repeated."),
 ]
 Resume = Annotated[bool, Option("--resume", help="Go on from the folder's checkpoint.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run in the folder.")]
+
+
+def _list_settings(wanted: bool) -> None:
+    if not wanted:
+        return
+    from quatorze.training.run.config import SETTINGS, default_settings
+
+    defaults = [{"game": game, "rules": {}, **default_settings(game)} for game in GAMES]
+    print_table(
+        "Training settings and their defaults. Give them with --set NAME=VALUE or --config FILE.",
+        ["setting", *GAMES, "meaning"],
+        [
+            [name, *(json.dumps(values[name]) for values in defaults), about["help"]]
+            for name, about in SETTINGS.items()
+        ],
+        justify="left",
+    )
+    raise Exit
+
+
+ListSettings = Annotated[
+    bool,
+    Option(
+        "--list-settings",
+        callback=_list_settings,
+        is_eager=True,
+        help="Describe every setting, with its defaults, and exit.",
+    ),
+]
 
 
 def _settings(texts: list[str] | None, rule: list[str] | None, **flags: Any) -> dict[str, Any]:
@@ -63,12 +94,13 @@ def train(
     rule: RuleTexts = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
+    list_settings: ListSettings = False,
 ) -> None:
     """Train a policy with MaskablePPO, by self-play unless told otherwise."""
     if opponent and mix:
         raise InputError("give --opponent or --mix, not both")
     settings = _settings(
-        setting, rule, steps=steps, seed=seed, opponent=opponent, mix=_shares(mix), device=device
+        setting, rule, steps=steps, seed=seed, opponent=opponent, mix=_parse_mix(mix), device=device
     )
     settings |= {"config": config, "resume": resume, "overwrite": overwrite}
     if seeds is None and (ray or workers != 1):
@@ -77,7 +109,7 @@ def train(
         if seeds is not None:
             with progress_bar("seeds") as update:
                 runs = quatorze.train_seeds(
-                    game, out, _numbers(seeds), workers, ray=ray, progress=update, **settings
+                    game, out, _parse_seeds(seeds), workers, ray=ray, progress=update, **settings
                 )
             print(f"Trained {len(runs)} seeds. In a tournament, {out} enters them as one method.")
             return
@@ -89,20 +121,20 @@ def train(
     print(f"Trained for {run.steps:,} steps in {run.seconds:,.0f} s. The last evaluation:")
     for row in run.evaluations[-len(run.config.evaluate_against) :]:
         print(f"  {with_interval(row.score, (row.low, row.high))} against {row.opponent}")
-    print(f"The best policy is {run.best}; the folder names it too.")
+    print(f"The best policy is {run.best}; the folder's path also loads it.")
 
 
-def _numbers(text: str) -> list[int]:
+def _parse_seeds(text: str) -> list[int]:
     try:
         return [int(word) for word in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"--seeds {text!r} should be written as in 0,1,2") from None
 
 
-def _shares(texts: list[str] | None) -> dict[str, float] | None:
+def _parse_mix(texts: list[str] | None) -> dict[str, float] | None:
     shares = {}
     for text in texts or []:
-        who, _, share = text.rpartition("=")  # the agent's own parameters hold "=" too
+        who, _, share = text.rpartition("=")  # an agent's parameters may contain "="
         try:
             shares[who] = float(share)
         except ValueError:
@@ -127,17 +159,17 @@ def exploit(
     """Train a best response to an agent: a lower bound on its exploitability."""
     settings = _settings(setting, rule, steps=steps, device=device, seed=seed)
     with training_bar("training a response") as show:
-        found = quatorze.exploit(
+        result = quatorze.exploit(
             game, agent, deals, out=out, config=config, resume=resume, progress=show, **settings
         )
     if as_json:
-        print_json(found.to_dict())
+        print_json(result.to_dict())
         return
-    bound = with_interval(found.exploitability_lower_bound, found.exploitability_interval)
-    print(f"A response trained for {found.steps:,} steps played {found.games:,} games.")
-    print(f"score against {found.agent}: {with_interval(found.score, found.interval)} (95%)")
+    bound = with_interval(result.exploitability_lower_bound, result.exploitability_interval)
+    print(f"A response trained for {result.steps:,} steps played {result.games:,} games.")
+    print(f"score against {result.agent}: {with_interval(result.score, result.interval)} (95%)")
     print(f"gain over an even share: {bound}")
-    print(found.meaning)
+    print(result.meaning)
 
 
 COMMANDS = (train, exploit)

@@ -4,27 +4,32 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from quatorze.benchmarks.report.formats import with_interval as with_interval
 
 if TYPE_CHECKING:
-    from quatorze.training.self_play.trainer import Report
+    from quatorze.training.run.progress import TrainingProgress
 
 
 def print_json(content: object) -> None:
     print(json.dumps(content))
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(
+    title: str,
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    justify: Literal["left", "right"] = "right",
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text  # so that a name is never read as markup
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+    for column, name in enumerate(header):
+        table.add_column(Text(name), justify=justify if column else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     print(title)
@@ -33,9 +38,9 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 @contextlib.contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
-    """Gives `update(done, total, note)`. Off a terminal, a note is printed at each tenth.
+    """Yields `update(done, total, note)`. Without a terminal, it prints the note at every 10%.
 
-    Meanwhile whatever an agent prints goes to standard error.
+    Inside the block, whatever an agent prints goes to standard error.
     """
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
@@ -64,10 +69,10 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
 
 
 @contextlib.contextmanager
-def training_bar(title: str) -> Iterator[Callable[["Report"], None]]:
+def training_bar(title: str) -> Iterator[Callable[["TrainingProgress"], None]]:
     with progress_bar(title) as update:
 
-        def show(report: "Report") -> None:
+        def show(report: "TrainingProgress") -> None:
             note = f"{report.steps_per_second:,.0f} steps/s"
             if report.latest:
                 note += f", {report.latest.score:.2f} against {report.latest.opponent}"

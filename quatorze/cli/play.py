@@ -28,17 +28,19 @@ def play(
     game: GameName,
     opponent: Annotated[
         list[str] | None,
-        Option(metavar="AGENT", help=f"{AGENT_HELP} One a seat.", show_default=DEFAULT_AGENT),
+        Option(metavar="AGENT", help=f"{AGENT_HELP} One per seat.", show_default=DEFAULT_AGENT),
     ] = None,
     hint: Annotated[str, Option(metavar="AGENT", help="Who gives the hints.")] = DEFAULT_AGENT,
-    seat: Annotated[int | None, Option(help="Yours: 0, or the one in the resumed record.")] = None,
+    seat: Annotated[
+        int | None, Option(help="Your seat.  [default: 0, or as in the record]")
+    ] = None,
     seed: Annotated[int | None, Option(help="Fixes the cards and the agents' randomness.")] = None,
     rule: RuleTexts = None,
-    out: Annotated[Path | None, Option(help="The record's file. None is ever replaced.")] = None,
+    out: Annotated[Path | None, Option(help="The record's file; never overwrites one.")] = None,
     resume: Annotated[Path | None, Option(help="Go on from this record.")] = None,
 ) -> None:
-    """Sit down against agents in the terminal. The game is saved however it ends."""
-    from quatorze.cli.sitting import Sitting
+    """Play against agents in the terminal. The game is saved however it ends."""
+    from quatorze.cli.terminal import TerminalSession
     from quatorze.envs.core.game import start_game
     from quatorze.envs.core.rng import check_seed
 
@@ -46,40 +48,42 @@ def play(
     if resume and rule:
         raise InputError("a resumed game keeps the rules in its record, so it takes no --rule")
     if resume:
-        begun, own = _resumed(resume, game, seed)
+        current, own = _resumed(resume, game, seed)
     else:
-        kind = quatorze.definition(game)
-        parsed = kind.rules.merged(kind.rules.for_seats(len(opponents) + 1), assignments(rule))
-        begun, own = start_game(kind, parsed, seed), 0
-    seat = whole_number("--seat", own if seat is None else seat, 0, begun.num_players - 1)
-    sitting = Sitting(begun, seat, opponents, hint, seed)
-    path = _new_file(out or Path(f"{begun.name}-{time.strftime('%Y%m%d-%H%M%S')}.json"), begun.name)
+        spec = quatorze.definition(game)
+        rules = spec.rules.merged(spec.rules.for_seats(len(opponents) + 1), assignments(rule))
+        current, own = start_game(spec, rules, seed), 0
+    seat = whole_number("--seat", own if seat is None else seat, 0, current.num_players - 1)
+    session = TerminalSession(current, seat, opponents, hint, seed)
+    path = _new_file(
+        out or Path(f"{current.name}-{time.strftime('%Y%m%d-%H%M%S')}.json"), current.name
+    )
     note = f"a person as player {seat}, against {', '.join(opponents)}"
 
     def save() -> None:
-        write_json(path, {"note": note, **begun.record()})
+        write_json(path, {"note": note, **current.record()})
 
     tolerate_any_text()
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):  # Windows edits lines without it
             import readline  # noqa: F401
     try:
-        sitting.run(save)
+        session.run(save)
     except KeyboardInterrupt:
         raise Exit(INTERRUPTED) from None
     finally:
         save()
         words = ["quatorze", "replay", str(path)]
-        if not begun.over:
-            words = ["quatorze", "play", begun.name, "--resume", str(path), "--seed", str(seed)]
+        if not current.over:
+            words = ["quatorze", "play", current.name, "--resume", str(path), "--seed", str(seed)]
             words += (word for name in opponent or () for word in ("--opponent", name))
             words += ["--hint", hint] * (hint != DEFAULT_AGENT)
-        then = "see it again" if begun.over else "go on"
+        then = "see it again" if current.over else "go on"
         print(f"\nThe record is in {path}. To {then}:\n  {shlex.join(words)}")
 
 
 def _resumed(path: Path, name: str, seed: int) -> tuple["Game", int]:
-    """The game, and the person's seat: as the note gives it, or else the seat to move."""
+    """The game and the person's seat: the one in the record's note, or else the seat to move."""
     record, *others = islice(quatorze.read_records(path), 2)
     if others:
         raise InputError(f"{path} holds several games; --resume takes a file with one")
@@ -90,13 +94,13 @@ def _resumed(path: Path, name: str, seed: int) -> tuple["Game", int]:
     if game.definition is not quatorze.definition(name):
         raise InputError(f"{path} is a game of {game.name}, not {name}")
     if game.to_move is None:
-        raise InputError(f"the game in {path} is over; `quatorze replay` tells it")
+        raise InputError(f"the game in {path} is over; `quatorze replay` shows it")
     noted = re.match(r"a person as player (\d),", note_of(record))
     return game, int(noted[1]) if noted else game.to_move
 
 
 def _new_file(wanted: Path, name: str) -> Path:
-    """Claim this name, or if it is taken the first free one with a number added."""
+    """Create an empty file of this name, with a number added if the name is taken."""
     if wanted.expanduser().is_dir():
         wanted /= f"{name}.json"
     path = first = make_folder(wanted.parent) / wanted.name

@@ -20,15 +20,17 @@ MAX_GAMES = 1000  # in a page
 
 
 def replay(
-    file: Annotated[Path, Argument(help="One record, a list of them, or one a line.")],
-    only: Annotated[int | None, Option("--game", min=1, help="Just this game, from 1.")] = None,
-    seat: Annotated[str, Option(help="The seat that sees it, or all for open cards.")] = "all",
+    file: Annotated[Path, Argument(help="One record, a list of them, or one per line.")],
+    only: Annotated[
+        int | None, Option("--game", min=1, help="Only this game, counted from 1.")
+    ] = None,
+    seat: Annotated[str, Option(help="Whose view to show, or all for open cards.")] = "all",
     gif: Annotated[Path | None, Option(help="Write one game as an animated GIF.")] = None,
     html: Annotated[Path | None, Option(help="Write a page that steps through the games.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace those files.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Tell recorded games move by move, and check the results that they give."""
+    """Show recorded games move by move, and check their stated results."""
     from quatorze.envs.render.replay import check_seat
 
     tolerate_any_text()
@@ -43,8 +45,10 @@ def replay(
 
     kept: list[tuple[str, Game]] = []
     for number, note, game in _read_games(file, only):
-        watcher = check_seat("--seat", int(seat) if _is_number(seat) else seat, game.num_players)
-        summary = f"game {number}, {game.name}: {standing(game)}"
+        viewer_seat = check_seat(
+            "--seat", int(seat) if _is_number(seat) else seat, game.num_players
+        )
+        summary = f"game {number}, {game.name}: {_status(game)}"
         if outputs:
             kept.append((summary + (note and f" ({note[:200]})"), game))
             if len(kept) > (1 if gif else MAX_GAMES):
@@ -54,14 +58,14 @@ def replay(
             fields = ("over", "winner", "scores", "truncated", "to_move")
             print_json({"game": game.name, **{name: getattr(game, name) for name in fields}})
         elif not outputs:
-            _tell(f"game {number}" + (note and f": {quoted(note, 200)}"), game, watcher)
+            _print_game(f"game {number}" + (note and f": {quoted(note, 200)}"), game, viewer_seat)
             print(summary, end="\n\n")
     if gif:
-        _write(gif, _gif(kept[0][1], watcher))
+        _write(gif, _gif(kept[0][1], viewer_seat))
     if html:
         from quatorze.benchmarks.report.viewer import games_page
 
-        _write(html, games_page(file.name, kept, watcher).encode(errors="replace"))
+        _write(html, games_page(file.name, kept, viewer_seat).encode(errors="replace"))
 
 
 def tolerate_any_text() -> None:
@@ -98,19 +102,21 @@ def note_of(record: dict[str, object]) -> str:
     return "".join(str(note or "") for key, note in record.items() if key.strip().lower() == "note")
 
 
-def standing(game: "Game") -> str:
+def _status(game: "Game") -> str:
     from quatorze.envs.core.scene import ending
 
     status = ending(game._state) if game.over else f"player {game.to_move} is to move"
     return f"{status}; scores {' '.join(map(str, game.scores))}"
 
 
-def _tell(heading: str, game: "Game", seat: int | None) -> None:
+def _print_game(heading: str, game: "Game", seat: int | None) -> None:
     from quatorze.envs.render.replay import comment, moves_made, table_of
 
     print(heading)
-    told = filter(None, (comment(game, seat, number) for number in range(moves_made(game) + 1)))
-    for number, lines in enumerate(told):
+    commentary = filter(
+        None, (comment(game, seat, number) for number in range(moves_made(game) + 1))
+    )
+    for number, lines in enumerate(commentary):
         print(f"{number or '':>4}  " + "\n      ".join(lines))
     print(table_of(game, seat).sheet)
 

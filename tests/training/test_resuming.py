@@ -47,11 +47,11 @@ def test_a_run_goes_on_after_kills_and_ctrl_c(tmp_path):
                 errors = process.communicate(timeout=120)[1]
             finally:
                 process.kill()
-        tensors, standing = RunFolder(tmp_path).read_checkpoint()
-        assert standing.steps > steps and standing.pool.keys() > pool
+        tensors, state = RunFolder(tmp_path).read_checkpoint()
+        assert state.steps > steps and state.pool.keys() > pool
         # Adam has counted every minibatch since the very first process.
-        assert tensors["optimiser/0/step"] == standing.steps // 128
-        steps, pool = standing.steps, set(standing.pool)
+        assert tensors["optimiser/0/step"] == state.steps // 128
+        steps, pool = state.steps, set(state.pool)
     assert process.returncode == 130 and "--resume" in errors and "Traceback" not in errors
 
     run = quatorze.train("piquet", tmp_path, resume=True, steps=steps + 512)
@@ -87,12 +87,12 @@ class Watching:
 
 
 def test_a_resumed_run_and_its_evaluations_deal_fresh_cards(tmp_path):
-    first, later, examiner, rival = (Watching() for _ in range(4))
-    examined = {"evaluate_against": [("examiner", examiner)]}
-    tiny_run("piquet", tmp_path, opponent=first, **examined)
-    tiny_run("piquet", tmp_path, opponent=later, **examined, resume=True, steps=2048)
-    quatorze.match("piquet", [rival, "greedy"], 20, workers=1)
-    seen = [agent.hands for agent in (first, later, examiner, rival)]
+    first, later, evaluated_against, in_match = (Watching() for _ in range(4))
+    evaluation = {"evaluate_against": [("evaluated_against", evaluated_against)]}
+    tiny_run("piquet", tmp_path, opponent=first, **evaluation)
+    tiny_run("piquet", tmp_path, opponent=later, **evaluation, resume=True, steps=2048)
+    quatorze.match("piquet", [in_match, "greedy"], 20, workers=1)
+    seen = [agent.hands for agent in (first, later, evaluated_against, in_match)]
     assert all(seen) and len(set().union(*seen)) == sum(map(len, seen))
 
 

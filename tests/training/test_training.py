@@ -18,7 +18,7 @@ from quatorze import InputError
 from quatorze.agents.loading import load_agent
 from quatorze.agents.neural.networks import Architecture
 from quatorze.training.run.config import Config
-from quatorze.training.self_play.env import SelfPlayVecEnv, share_lanes
+from quatorze.training.self_play.env import SelfPlayVecEnv, block_sizes
 from quatorze.training.self_play.imitation import Imitation
 from quatorze.training.self_play.policy import CardsPolicy
 from quatorze.training.self_play.pool import Pool
@@ -81,15 +81,17 @@ def test_a_warm_start_learns_its_teacher_and_is_recorded(tmp_path):
 
 def test_a_warm_start_teaches_the_critic_who_is_ahead():
     config = Config.of({"game": "le14", "lanes": 128, "shaping": 0, "opponent": "shed"})
-    teacher, definition = handle("shed", "le14"), quatorze.definition("le14")
-    arena = SelfPlayVecEnv(config, {"shed": [teacher]})
-    kind = {"definition": definition, "architecture": Architecture("cards", 32, 1)}
-    policy = MaskablePPO(CardsPolicy, arena, n_steps=8, policy_kwargs=kind, seed=0).policy
-    lessons = Imitation(config, teacher, seed=0)
+    teacher, spec = handle("shed", "le14"), quatorze.definition("le14")
+    vec_env = SelfPlayVecEnv(config, {"shed": [teacher]})
+    policy_kwargs = {"spec": spec, "architecture": Architecture("cards", 32, 1)}
+    policy = MaskablePPO(
+        CardsPolicy, vec_env, n_steps=8, policy_kwargs=policy_kwargs, seed=0
+    ).policy
+    imitation = Imitation(config, teacher, seed=0)
     for _ in range(40):
-        lessons.teach(policy, 0.003)
-    seen = lessons._observations
-    packets = definition.observation.read(seen[:, : definition.observation.size])["packets_left"]
+        imitation.train(policy, 0.003)
+    seen = imitation._observations
+    packets = spec.observation.read(seen[:, : spec.observation.size])["packets_left"]
     values = policy.predict_values(torch.tensor(seen))[:, 0].detach().numpy()
     assert np.corrcoef(values, packets[:, 1].astype(int) - packets[:, 0])[0, 1] > 0.6
 
@@ -116,8 +118,8 @@ def test_any_agents_are_met_in_the_stated_mix(tmp_path):
     run = tiny_run("piquet", tmp_path, mix={"self": 1, counting: 2, Talking(): 0.2, "sets": 1})
     assert max(counting.batches) > 5 and Talking.moves > 20
     assert run.config.mix.keys() == {"self", "<Counting>", "<Talking>", "sets"}
-    assert share_lanes(100, [0.5, 0.25, 0.25]) in ([49, 26, 25], [50, 25, 25])
-    assert share_lanes(3, [1000, 1, 1]) == [1, 1, 1]
+    assert block_sizes(100, [0.5, 0.25, 0.25]) in ([49, 26, 25], [50, 25, 25])
+    assert block_sizes(3, [1000, 1, 1]) == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -141,9 +143,9 @@ def test_the_pool_favours_the_snapshots_that_the_learner_does_worst_against():
     pool = Pool(0.5)
     for step, score in ((0, 0.95), (1, 0.6), (2, 0.4)):
         pool.add(step)
-        pool.report(step, score, 10_000)
+        pool.update(step, score, 10_000)
     rng = np.random.default_rng(0)
-    met = Counter(pool.draw(rng) for _ in range(2000))
+    met = Counter(pool.sample(rng) for _ in range(2000))
     assert 0 < met[0] < met[1] / 5 and 2 * met[1] < met[2]
 
 
@@ -151,15 +153,19 @@ def test_the_pool_favours_the_snapshots_that_the_learner_does_worst_against():
 def test_shaping_adds_nothing_to_a_whole_game(game):
     def returns(shaping):
         config = Config.of({"game": game, "lanes": 16, "gamma": 1.0, "shaping": shaping})
-        arena, rng = (
+        vec_env, rng = (
             SelfPlayVecEnv(config, {"self": [handle("greedy", game)]}),
             random.Random(0),
         )
-        arena.seed(0)
-        arena.reset()
-        totals, playing, paid = np.zeros(16) + shaping * arena._before, np.ones(16, bool), 0
+        vec_env.seed(0)
+        vec_env.reset()
+        totals, playing, paid = (
+            np.zeros(16) + shaping * vec_env._last_potential,
+            np.ones(16, bool),
+            0,
+        )
         while playing.any():
-            _, rewards, dones, _ = arena.step(picks(arena.action_masks(), rng))
+            _, rewards, dones, _ = vec_env.step(picks(vec_env.action_masks(), rng))
             totals += rewards * playing
             paid += np.count_nonzero(rewards * ~dones)
             playing &= ~dones
@@ -171,31 +177,36 @@ def test_shaping_adds_nothing_to_a_whole_game(game):
 
 @every_game
 def test_the_critic_sees_the_hidden_cards_and_the_actor_does_not(game, tmp_path):
-    arena = SelfPlayVecEnv(
+    vec_env = SelfPlayVecEnv(
         Config.of({"game": game, "lanes": 8}), {"self": [handle("greedy", game)]}
     )
-    kind = {"definition": quatorze.definition(game), "architecture": Architecture("cards", 16, 1)}
-    policy = MaskablePPO(CardsPolicy, arena, n_steps=8, policy_kwargs=kind, seed=0).policy
-    seen = torch.tensor(arena.reset())
-    other, size = seen.clone(), kind["definition"].observation.size
+    policy_kwargs = {
+        "spec": quatorze.definition(game),
+        "architecture": Architecture("cards", 16, 1),
+    }
+    policy = MaskablePPO(
+        CardsPolicy, vec_env, n_steps=8, policy_kwargs=policy_kwargs, seed=0
+    ).policy
+    seen = torch.tensor(vec_env.reset())
+    other, size = seen.clone(), policy_kwargs["spec"].observation.size
     other[:, size:] = seen[:, size:].roll(1, 0)
-    (odds, values), (other_odds, other_values) = (
-        policy.judge(each, arena.action_masks()) for each in (seen, other)
+    (log_probs, values), (other_log_probs, other_values) = (
+        policy.log_probs_and_values(each, vec_env.action_masks()) for each in (seen, other)
     )
-    assert odds.equal(other_odds) and not values.equal(other_values)
+    assert log_probs.equal(other_log_probs) and not values.equal(other_values)
 
 
 def test_the_piquet_network_treats_the_suits_alike():
-    definition, order = quatorze.definition("piquet"), [2, 0, 3, 1]
+    spec, order = quatorze.definition("piquet"), [2, 0, 3, 1]
     actor, batch = (
-        Architecture("cards", 16, 2).actor(definition),
+        Architecture("cards", 16, 2).actor(spec),
         quatorze.make_batch("piquet", 64, 0),
     )
     step = batch.reset()
     for _ in range(20):
         step = batch.step(batch.random_actions())
     turned, masks = step.observations.copy(), torch.ones(64, 83, dtype=torch.bool)
-    for name, field in definition.observation.read(turned).items():
+    for name, field in spec.observation.read(turned).items():
         if field.shape[1:] == (4, 9) or name.endswith("voids"):
             field[:] = field[:, order]
     plain, other = (

@@ -1,4 +1,4 @@
-"""The picture of a run's evaluations."""
+"""A run's learning curve."""
 
 import io
 from collections.abc import Sequence
@@ -11,20 +11,20 @@ from quatorze.training.run.config import Config
 from quatorze.training.run.progress import Evaluation
 
 
-def draw_curve(config: Config, evaluations: Sequence[Evaluation]) -> bytes:
-    game = definition(config.game)
-    seats = game.rules.parse(config.rules).seats
+def plot_curve(config: Config, evaluations: Sequence[Evaluation]) -> bytes:
+    spec = definition(config.game)
+    seats = spec.rules.parse(config.rules).seats
     figure = Figure(figsize=(6.4, 3.6), dpi=110)
     figure.subplots_adjust(0.11, 0.14, 0.97, 0.9)
     axes = figure.add_subplot()
     for opponent in dict.fromkeys(row.opponent for row in evaluations):
         rows = [row for row in evaluations if row.opponent == opponent]
         steps = [row.steps for row in rows]
-        label = "against " + opponent.replace("$", r"\$")  # a pair of them would start mathematics
+        label = "against " + opponent.replace("$", r"\$")  # or Matplotlib reads it as TeX
         axes.plot(steps, [row.score for row in rows], marker=".", label=label)
         axes.fill_between(steps, [row.low for row in rows], [row.high for row in rows], alpha=0.2)
     axes.axhline(1 / seats, color="grey", linestyle=":", label="even share")
-    title = f"{game.title}, {seats} players, seed {config.seed}"
+    title = f"{spec.title}, {seats} players, seed {config.seed}"
     axes.set(title=title, xlabel="steps", ylabel="score, with 95% interval")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)

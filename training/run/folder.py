@@ -1,7 +1,7 @@
-"""A run's folder: what is in it, and how it survives a kill.
+"""A run's folder: its files, and how they survive a killed process.
 
-The checkpoint is the one source of truth. Snapshots are written before the checkpoint that names
-them, and every other file can be written again from those two.
+Snapshots are written before the checkpoint that names them. Every other result can be rebuilt from
+the checkpoint and the snapshots.
 """
 
 import platform
@@ -18,15 +18,26 @@ from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import write_atomically, write_csv, write_json
 from quatorze.training.run.config import Config
-from quatorze.training.run.curve import draw_curve
+from quatorze.training.run.curve import plot_curve
 from quatorze.training.run.progress import Evaluation, TrainingState
 
 VERSION = 1
 CONFIG, CHECKPOINT, VERSIONS = "config.toml", "checkpoint.safetensors", "versions.json"
 EVALUATIONS, CURVE = "evaluations.csv", "curve.png"
 SNAPSHOTS, TENSORBOARD = "snapshots", "tensorboard"
-# The configuration goes last, so that a folder half cleared is still known to be a run.
-_OURS = (CHECKPOINT, BEST, LATEST, EVALUATIONS, CURVE, VERSIONS, SNAPSHOTS, TENSORBOARD, CONFIG)
+_STATE_KEY = "standing"  # the training state, in a checkpoint's metadata
+# The configuration is deleted last, so that a half-cleared folder is still known as a run.
+_RUN_FILES = (
+    CHECKPOINT,
+    BEST,
+    LATEST,
+    EVALUATIONS,
+    CURVE,
+    VERSIONS,
+    SNAPSHOTS,
+    TENSORBOARD,
+    CONFIG,
+)
 _PACKAGES = ("quatorze", "torch", "stable-baselines3", "sb3-contrib", "numba", "numpy", "gymnasium")
 
 
@@ -40,60 +51,60 @@ class RunFolder:
     def snapshot(self, steps: int) -> Path:
         return self / SNAPSHOTS / f"{steps:012d}.safetensors"
 
-    def in_the_way(self) -> list[str]:
-        """The files of a run's names that are already there."""
-        return [name for name in _OURS if (self / name).exists()]
+    def existing_files(self) -> list[str]:
+        """Which of a run's files are already in the folder."""
+        return [name for name in _RUN_FILES if (self / name).exists()]
 
     def clear(self) -> None:
         """Remove a run's own files, and no others."""
-        for name in self.in_the_way():
+        for name in self.existing_files():
             path = self / name
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def open(self, config: Config, standing: TrainingState) -> None:
-        """Make the folder agree with this standing, whatever a kill left in it."""
+    def open(self, config: Config, state: TrainingState) -> None:
+        """Bring the folder into line with `state`, whatever a killed process left there."""
         write_atomically(self / CONFIG, config.to_toml().encode())
         (self / SNAPSHOTS).mkdir(exist_ok=True)
         for path in (self / SNAPSHOTS).glob("[0-9]" * 12 + ".safetensors"):
-            if int(path.stem) not in standing.pool:
+            if int(path.stem) not in state.pool:
                 path.unlink()
         for draft in self.path.rglob(".*.part"):
             draft.unlink()
         versions = {name: metadata.version(name) for name in _PACKAGES}
         write_json(self / VERSIONS, {"python": platform.python_version(), **versions})
-        if standing.evaluations:
-            self.publish(config, standing)
+        if state.evaluations:
+            self.write_results(config, state)
 
-    def publish(self, config: Config, standing: TrainingState) -> None:
-        write_atomically(self / BEST, self.snapshot(standing.best_step()).read_bytes())
-        write_csv(self / EVALUATIONS, (row._asdict() for row in standing.evaluations))
-        write_atomically(self / CURVE, draw_curve(config, standing.evaluations))
+    def write_results(self, config: Config, state: TrainingState) -> None:
+        write_atomically(self / BEST, self.snapshot(state.best_step()).read_bytes())
+        write_csv(self / EVALUATIONS, (row._asdict() for row in state.evaluations))
+        write_atomically(self / CURVE, plot_curve(config, state.evaluations))
 
-    def save_checkpoint(self, policy: Any, standing: TrainingState) -> None:
+    def save_checkpoint(self, policy: Any, state: TrainingState) -> None:
         tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
         for number, moments in policy.optimizer.state_dict()["state"].items():
             tensors |= {f"optimiser/{number}/{name}": value for name, value in moments.items()}
-        about = asdict(standing) | {"pool": list(standing.pool.items())}
-        save_tensors(self / CHECKPOINT, "checkpoint", VERSION, tensors, {"standing": about})
+        about = asdict(state) | {"pool": list(state.pool.items())}
+        save_tensors(self / CHECKPOINT, "checkpoint", VERSION, tensors, {_STATE_KEY: about})
 
     def read_checkpoint(self) -> tuple[dict[str, torch.Tensor], TrainingState]:
-        """No tensors and a new standing, for a run that was stopped before its first."""
+        """The tensors and the training state. Both are empty before the first checkpoint."""
         if not (self / CHECKPOINT).exists():
             if (self / BEST).exists():
                 raise InputError(f"cannot resume: {self / CHECKPOINT} is missing")
             return {}, TrainingState()
         tensors, about = load_tensors(self / CHECKPOINT, "checkpoint", VERSION)
-        standing = TrainingState(**about["standing"])
-        standing.evaluations = [Evaluation(*row) for row in standing.evaluations]
-        standing.pool = dict(standing.pool)
-        for steps in standing.pool:
+        state = TrainingState(**about[_STATE_KEY])
+        state.evaluations = [Evaluation(*row) for row in state.evaluations]
+        state.pool = dict(state.pool)
+        for steps in state.pool:
             if not self.snapshot(steps).exists():
                 raise InputError(f"cannot resume: {self.snapshot(steps)} is missing")
-        return tensors, standing
+        return tensors, state
 
 
 def restore(policy: Any, tensors: dict[str, torch.Tensor]) -> None:
-    """Put a checkpoint's weights and Adam's moments back."""
+    """Load a checkpoint's weights and optimiser state into the policy."""
     weights, optimiser = {}, policy.optimizer.state_dict()
     for key, value in tensors.items():
         part, *path = key.split("/")
@@ -105,6 +116,6 @@ def restore(policy: Any, tensors: dict[str, torch.Tensor]) -> None:
         policy.load_state_dict(weights)
     except RuntimeError:
         raise InputError(
-            f"cannot resume: the checkpoint is not of the network in {CONFIG}"
+            f"cannot resume: the checkpoint does not fit the network in {CONFIG}"
         ) from None
     policy.optimizer.load_state_dict(optimiser)

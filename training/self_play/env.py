@@ -1,4 +1,4 @@
-"""The VecEnv that training runs on: a block of lanes for each opponent of the mix."""
+"""The VecEnv that training runs on: a block of environments for each opponent in the mix."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from quatorze.training.vec_env import BatchedVecEnv
 
 
 class SelfPlayOpponent(NetworkAgent):
-    """A network as a training opponent. It notes the time that it takes."""
+    """The learner or one of its snapshots, as an opponent. It times its own moves."""
 
     seconds = 0.0
 
@@ -30,23 +30,23 @@ class SelfPlayOpponent(NetworkAgent):
         return actions
 
 
-def share_lanes(lanes: int, shares: Sequence[float]) -> list[int]:
-    """At least one lane each, and the rest by the shares."""
-    edges = np.cumsum([0, *shares]) / sum(shares) * (lanes - len(shares))
+def block_sizes(num_envs: int, shares: Sequence[float]) -> list[int]:
+    """One environment for each block, and the rest in proportion to the shares."""
+    edges = np.cumsum([0, *shares]) / sum(shares) * (num_envs - len(shares))
     return (np.diff(edges.round()).astype(int) + 1).tolist()
 
 
 class Block:
-    """The lanes of one opponent, and how the learner has fared there since it was last asked."""
+    """The environments of one opponent, and the learner's score in them since `take_score`."""
 
-    def __init__(self, one: SingleAgentCore, lanes: slice) -> None:
-        self.one, self.lanes = one, lanes
-        self.counted = np.ones(one.num_envs, np.bool_)
+    def __init__(self, core: SingleAgentCore, envs: slice) -> None:
+        self.core, self.envs = core, envs
+        self.counted = np.ones(core.num_envs, np.bool_)  # whether the current game will count
         self.points, self.games = 0.0, 0
 
     def count(self, rewards: NDArray[np.float64], ended: NDArray[np.int64]) -> None:
         rewards = rewards[ended[self.counted[ended]]]
-        self.points += (rewards > 0).sum() + (rewards == 0).sum() / self.one.config.rules.seats
+        self.points += (rewards > 0).sum() + (rewards == 0).sum() / self.core.config.rules.seats
         self.games += len(rewards)
         self.counted[ended] = True
 
@@ -59,68 +59,74 @@ class Block:
 class SelfPlayVecEnv(BatchedVecEnv):
     def __init__(self, config: Config, opponents: Mapping[str, Sequence[AgentHandle]]) -> None:
         self._config = config
-        settings = EnvConfig(config.game, config.reward, "raise", config.rules)
+        env_config = EnvConfig(config.game, config.reward, "raise", config.rules)
         self.blocks: dict[str, Block] = {}
         first, shares = 0, [config.blocks[name] for name in opponents]
-        for name, lanes in zip(opponents, share_lanes(config.lanes, shares), strict=True):
-            one = SingleAgentCore(
-                settings,
-                lanes,
+        for name, size in zip(opponents, block_sizes(config.lanes, shares), strict=True):
+            core = SingleAgentCore(
+                env_config,
+                size,
                 opponents[name],
                 reveal=config.critic_sees_state,
                 skip_forced=config.skip_forced,
             )
-            self.blocks[name] = Block(one, slice(first, first + lanes))
-            first += lanes
-        self._sparring = [
+            self.blocks[name] = Block(core, slice(first, first + size))
+            first += size
+        self._self_play_opponents = [
             row[0].agent for row in opponents.values() if isinstance(row[0].agent, SelfPlayOpponent)
         ]
-        self._potential = of_game(settings.spec).potential
+        self._potential = of_game(env_config.spec).potential
         self._seconds = 0.0
-        high = input_high(settings.spec, config.critic_sees_state)
-        super().__init__(config.lanes, high, settings.spec.num_actions)
+        high = input_high(env_config.spec, config.critic_sees_state)
+        super().__init__(config.lanes, high, env_config.spec.num_actions)
 
     @property
     def seconds(self) -> float:
-        """Spent so far on the games and on all opponents but the learner's own networks."""
-        return self._seconds - sum(network.seconds for network in self._sparring)
+        """Time spent in the games and the fixed opponents, without the self-play networks."""
+        return self._seconds - sum(network.seconds for network in self._self_play_opponents)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         for number, block in enumerate(self.blocks.values()):
-            block.one.seed(None if seed is None else key_for(seed, number) % 2**64)
+            block.core.seed(None if seed is None else key_for(seed, number) % 2**64)
         return [seed] * self.num_envs
 
     def reset(self) -> NDArray[np.uint8]:
         start = time.perf_counter()
-        observations = np.concatenate([b.one.reset().observations for b in self.blocks.values()])
-        self._before = self._potential(observations)
+        observations = np.concatenate([b.core.reset().observations for b in self.blocks.values()])
+        self._last_potential = self._potential(observations)
         self._seconds += time.perf_counter() - start
         return observations
 
     def step_wait(self) -> VecEnvStepReturn:
         start = time.perf_counter()
         infos: list[dict[str, Any]] = [{}] * self.num_envs  # SB3 only reads them
-        outcomes, final = [], np.zeros(self.num_envs, np.float32)
+        outcomes, final_potential = [], np.zeros(self.num_envs, np.float32)
         for block in self.blocks.values():
-            outcome, ended, last = block.one.step_and_restart(self._actions[block.lanes])
+            outcome, ended, last = block.core.step_and_restart(self._actions[block.envs])
             block.count(outcome.rewards, ended)
             outcomes.append(outcome)
-            for place in np.flatnonzero(outcome.truncated[ended]):
-                lane = block.lanes.start + ended[place]
-                infos[lane] = {"terminal_observation": last[place], "TimeLimit.truncated": True}
-                final[lane] = self._potential(last[place, None])[0]
+            for index in np.flatnonzero(outcome.truncated[ended]):
+                env_index = block.envs.start + ended[index]
+                infos[env_index] = {
+                    "terminal_observation": last[index],
+                    "TimeLimit.truncated": True,
+                }
+                final_potential[env_index] = self._potential(last[index, None])[0]
         observations, _, rewards, terminated, truncated, _ = map(
             np.concatenate, zip(*outcomes, strict=True)
         )
         dones = terminated | truncated
         if self._config.shaping:
-            # A finished game has no potential, so the best policy stays what it was.
-            now = self._potential(observations)
-            gain = self._config.gamma * np.where(dones, final, now) - self._before
+            # Terminal states have zero potential, so shaping leaves the optimal policy unchanged.
+            potential = self._potential(observations)
+            gain = (
+                self._config.gamma * np.where(dones, final_potential, potential)
+                - self._last_potential
+            )
             rewards += self._config.shaping * gain
-            self._before = now
+            self._last_potential = potential
         self._seconds += time.perf_counter() - start
         return observations, rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return np.concatenate([block.one.masks() for block in self.blocks.values()]).view(np.bool_)
+        return np.concatenate([block.core.masks() for block in self.blocks.values()]).view(np.bool_)

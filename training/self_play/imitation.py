@@ -1,9 +1,10 @@
-"""The warm start: before it plays to win, the actor learns to move as a fixed agent does.
+"""The warm start: before reinforcement learning, the actor imitates a fixed agent, the teacher.
 
-The critic learns what those games are worth. Left untrained, its first errors would pass through
-the trunk that the two share, and undo the lessons.
+The critic is trained on the same games. Otherwise its large early errors would flow back through
+the shared trunk and undo the imitation.
 """
 
+import dataclasses
 import time
 from typing import Any
 
@@ -17,9 +18,10 @@ from quatorze.envs.io.errors import InputError
 from quatorze.envs.runtime import policy_loops
 from quatorze.training.run.config import Config
 from quatorze.training.self_play.env import SelfPlayVecEnv
-from quatorze.training.self_play.policy import CardsPolicy, draw
+from quatorze.training.self_play.policy import CardsPolicy, sample
 
-_OWN_MOVES = 0.25  # how often the pupil's action is played, so that it learns to mend its errors
+# How often the learner's own action is played, so that it learns to recover from its mistakes
+_OWN_MOVES = 0.25
 _TEACHER = "teacher"
 
 
@@ -33,21 +35,21 @@ class Imitation:
         if policy := teacher.policy:
             self._policy_states = policy.new_states(config.lanes)
             self._policy_states["rng_key"] = env_keys(seed, config.lanes)
-        self._arena = SelfPlayVecEnv(
-            config.model_copy(update={"opponent": _TEACHER}),
+        self._vec_env = SelfPlayVecEnv(
+            dataclasses.replace(config, opponent=_TEACHER),
             {_TEACHER: [teacher] * (teacher.rules.seats - 1)},
         )
-        self._arena.seed(seed)
-        self._observations: Any = self._arena.reset()
-        self._advising = 0.0
+        self._vec_env.seed(seed)
+        self._observations: Any = self._vec_env.reset()
+        self._teacher_seconds = 0.0
 
     @property
     def seconds(self) -> float:
-        """Spent so far on the games and on the teacher."""
-        return self._arena.seconds + self._advising
+        """Time spent in the games and the teacher."""
+        return self._vec_env.seconds + self._teacher_seconds
 
-    def _advice(self) -> Any:
-        runner = self._arena.blocks[_TEACHER].one.runner
+    def _teacher_actions(self) -> Any:
+        runner = self._vec_env.blocks[_TEACHER].core.runner
         if self._policy_states is not None:
             actions = np.empty(len(runner.all), np.int64)
             runner.spec.specialise(policy_loops).decide_all(
@@ -55,10 +57,10 @@ class Imitation:
             )
             return actions
         visible = self._observations[:, : runner.spec.observation.size]
-        return self._teacher.act(visible, self._arena.action_masks())
+        return self._teacher.act(visible, self._vec_env.action_masks())
 
-    def teach(self, policy: CardsPolicy, learning_rate: float) -> dict[str, float]:
-        """One rollout's worth of steps, each on fresh positions."""
+    def train(self, policy: CardsPolicy, learning_rate: float) -> dict[str, float]:
+        """Take `rollout` gradient steps, each on new observations. Returns the metrics."""
         for group in policy.optimizer.param_groups:
             group["lr"] = learning_rate
         agreement, value_loss = np.mean(
@@ -71,17 +73,19 @@ class Imitation:
             return torch.as_tensor(array, device=policy.device)
 
         start = time.perf_counter()
-        advice = tensor(self._advice()).long()
-        self._advising += time.perf_counter() - start
-        log_probs, values = policy.judge(tensor(self._observations), self._arena.action_masks())
-        own = torch.rand(len(advice), device=policy.device) < _OWN_MOVES
-        actions = torch.where(own, draw(log_probs.detach()), advice)
-        self._observations, rewards, dones, _ = self._arena.step(actions.cpu().numpy())
+        targets = tensor(self._teacher_actions()).long()
+        self._teacher_seconds += time.perf_counter() - start
+        log_probs, values = policy.log_probs_and_values(
+            tensor(self._observations), self._vec_env.action_masks()
+        )
+        own = torch.rand(len(targets), device=policy.device) < _OWN_MOVES
+        actions = torch.where(own, sample(log_probs.detach()), targets)
+        self._observations, rewards, dones, _ = self._vec_env.step(actions.cpu().numpy())
         with torch.no_grad():
-            later = policy.predict_values(tensor(self._observations))[:, 0] * tensor(~dones)
-        value_loss = mse_loss(values[:, 0], tensor(rewards) + self._config.gamma * later)
+            next_values = policy.predict_values(tensor(self._observations))[:, 0] * tensor(~dones)
+        value_loss = mse_loss(values[:, 0], tensor(rewards) + self._config.gamma * next_values)
         policy.optimizer.zero_grad()
-        (nll_loss(log_probs, advice) + value_loss).backward()
+        (nll_loss(log_probs, targets) + value_loss).backward()
         torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
         policy.optimizer.step()
-        return (log_probs.argmax(dim=1) == advice).float().mean().item(), value_loss.item()
+        return (log_probs.argmax(dim=1) == targets).float().mean().item(), value_loss.item()

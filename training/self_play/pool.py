@@ -1,30 +1,30 @@
-"""The learner's own past: a pool of snapshots, met most often where it does worst."""
+"""The opponent pool: past snapshots, weighted toward those that the learner finds hardest."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-_MEMORY = 1000  # games against a snapshot after which older ones weigh about a third as much
+_MEMORY = 1000  # the time constant of a score's moving average, in games
 
 
 @dataclass
 class Pool:
-    even: float  # the score of one seat among equals
-    scores: dict[int, float] = field(default_factory=dict)  # by the step of each snapshot
+    even: float  # the expected score among equal players
+    scores: dict[int, float] = field(default_factory=dict)  # the learner's, by snapshot step
 
     def add(self, step: int) -> None:
         self.scores[step] = self.even
 
     def weights(self) -> NDArray[np.float64]:
-        """Each snapshot's chance of being met. It falls with the square of the learner's edge."""
+        """Each snapshot's probability, which falls as the learner's edge over it grows."""
         edge = (np.array(list(self.scores.values())) - self.even) / (1 - self.even)
         weights = np.maximum(1 - 2 * edge, 0.1) ** 2
         return weights / weights.sum()
 
-    def draw(self, random: np.random.Generator) -> int:
-        return int(random.choice(list(self.scores), p=self.weights()))
+    def sample(self, rng: np.random.Generator) -> int:
+        return int(rng.choice(list(self.scores), p=self.weights()))
 
-    def report(self, step: int, score: float, games: int) -> None:
-        """The learner's mean score in so many more games against this snapshot."""
+    def update(self, step: int, score: float, games: int) -> None:
+        """Take in the learner's mean `score` over `games` new games against a snapshot."""
         self.scores[step] += (score - self.scores[step]) * games / (games + _MEMORY)

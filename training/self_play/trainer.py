@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -25,24 +25,16 @@ from quatorze.envs.core.rng import key_for
 from quatorze.envs.io.errors import InputError
 from quatorze.training.run.config import POOL, SELF, Config
 from quatorze.training.run.folder import TENSORBOARD, RunFolder, restore
-from quatorze.training.run.progress import Evaluation, TrainingState
+from quatorze.training.run.progress import Evaluation, TrainingProgress, TrainingState
 from quatorze.training.self_play.env import SelfPlayOpponent, SelfPlayVecEnv
 from quatorze.training.self_play.imitation import Imitation
 from quatorze.training.self_play.policy import CardsPolicy
 from quatorze.training.self_play.pool import Pool
 
 CHECKPOINT_SECONDS = 20.0
-LESSON_RATE = 0.003  # the learning rate of a warm start, annealed to nothing
-STINT = 8  # rollouts against one snapshot; several games' worth, so that most games count
-
-
-class Report(NamedTuple):
-    """What a progress bar shows. Warm-start steps count toward `done` and `total`."""
-
-    done: int
-    total: int
-    steps_per_second: float
-    latest: Evaluation | None
+IMITATION_RATE = 0.003  # the learning rate of a warm start, annealed to zero
+# Long enough for several games, so that most games are played against one opponent throughout
+ROLLOUTS_PER_OPPONENT = 8
 
 
 def device_of(name: str) -> torch.device:
@@ -55,7 +47,7 @@ def device_of(name: str) -> torch.device:
 
 
 class Trainer:
-    """Making one checks everything and writes nothing."""
+    """The training loop. Its constructor checks all input and writes no files."""
 
     def __init__(
         self,
@@ -63,49 +55,49 @@ class Trainer:
         folder: RunFolder,
         live: Mapping[str, Any],
         tensors: dict[str, torch.Tensor],
-        standing: TrainingState,
+        state: TrainingState,
     ) -> None:
-        self.config, self.folder, self.standing = config, folder, standing
-        self.definition = definition(config.game)
-        self.rules = self.definition.rules.parse(config.rules)
+        self.config, self.folder, self.state = config, folder, state
+        self.spec = definition(config.game)
+        self.rules = self.spec.rules.parse(config.rules)
         self.architecture = Architecture(config.network, config.width, config.depth)
-        self.pool = Pool(1 / self.rules.seats, standing.pool)
+        self.pool = Pool(1 / self.rules.seats, state.pool)
 
         def load(name: str) -> AgentHandle:
-            return load_agent((name, live.get(name, name)), self.definition, self.rules)
+            return load_agent((name, live.get(name, name)), self.spec, self.rules)
 
-        self.examiners = [load(name) for name in config.evaluate_against]
+        self.evaluation_opponents = [load(name) for name in config.evaluate_against]
 
-        # The step is in every seed, so that a resumed run meets fresh cards.
+        # Seeds depend on the step, so that a resumed run is dealt new cards.
         def seed_for(use: str) -> int:
-            return key_for(config.seed, use, standing.imitated, standing.steps) % 2**64
+            return key_for(config.seed, use, state.imitated, state.steps) % 2**64
 
-        self.sparring = SelfPlayOpponent(
-            torch.nn.Identity(), deterministic=False
-        )  # its actor comes below
-        live = {**live, SELF: self.sparring}
+        # Its actor is set below, once the model exists.
+        self.self_play_opponent = SelfPlayOpponent(torch.nn.Identity(), deterministic=False)
+        live = {**live, SELF: self.self_play_opponent}
         opponents = {
             name: [load(name) for _ in range(1, self.rules.seats)] for name in config.blocks
         }
-        self.arena = SelfPlayVecEnv(config, opponents)
-        self.arena.seed(seed_for("deals"))
-        self.random = np.random.default_rng(seed_for("pool"))
-        self.lessons = None
-        if standing.imitated < self.imitation_steps:
-            self.lessons = Imitation(config, load(config.warm_start), seed_for("lessons"))
+        self.vec_env = SelfPlayVecEnv(config, opponents)
+        self.vec_env.seed(seed_for("deals"))
+        self.rng = np.random.default_rng(seed_for("pool"))
+        self.imitation = None
+        if state.imitated < self.imitation_steps:
+            seed = seed_for("lessons")  # another label would change what each seed trains
+            self.imitation = Imitation(config, load(config.warm_start), seed)
         set_random_seed(seed_for("learning") % 2**32)
         self.model = self._make_model()
         self.policy = cast(Any, self.model.policy)
         if tensors:
             restore(self.policy, tensors)
-        self.sparring.actor = self.policy.actor
-        self.rival: int | None = None  # the snapshot being played, if it is not the learner itself
+        self.self_play_opponent.actor = self.policy.actor
+        self.opponent_snapshot: int | None = None  # None while the learner plays itself
 
     def _make_model(self) -> MaskablePPO:
         config = self.config
         model = MaskablePPO(
             CardsPolicy,
-            self.arena,
+            self.vec_env,
             learning_rate=lambda _: self._annealed(
                 config.learning_rate, config.final_learning_rate
             ),
@@ -115,7 +107,7 @@ class Trainer:
             gamma=config.gamma,
             gae_lambda=config.gae_lambda,
             clip_range=config.clip,
-            policy_kwargs={"definition": self.definition, "architecture": self.architecture},
+            policy_kwargs={"spec": self.spec, "architecture": self.architecture},
             device=device_of(config.device),
         )
         model.set_logger(Logger(None, []))
@@ -126,107 +118,108 @@ class Trainer:
         return self.config.warm_start_steps if self.config.warm_start else 0
 
     @property
-    def _game_seconds(self) -> float:
-        return self.arena.seconds + (self.lessons.seconds if self.lessons else 0.0)
+    def _env_seconds(self) -> float:
+        return self.vec_env.seconds + (self.imitation.seconds if self.imitation else 0.0)
 
     def _annealed(self, first: float, last: float) -> float:
-        return first + (last - first) * min(1.0, self.standing.steps / self.config.steps)
+        return first + (last - first) * min(1.0, self.state.steps / self.config.steps)
 
-    def run(self, progress: Callable[[Report], object], stopped: Callable[[], bool]) -> None:
+    def run(
+        self, progress: Callable[[TrainingProgress], object], stopped: Callable[[], bool]
+    ) -> None:
         """Train to the configured steps, or until `stopped()`, and leave a checkpoint."""
-        config, standing = self.config, self.standing
-        self.folder.open(config, standing)
-        first = standing.imitated + standing.steps
+        config, state = self.config, self.state
+        self.folder.open(config, state)
+        first = state.imitated + state.steps
         began = saved = time.monotonic()
-        with SummaryWriter(self.folder / TENSORBOARD, purge_step=first + 1) as board:
-            while standing.steps < config.steps and not stopped():
-                start, in_games = time.monotonic(), self._game_seconds
-                evaluations = len(standing.evaluations)
-                figures = self._advance()
-                now, done = time.monotonic(), standing.imitated + standing.steps
-                standing.seconds += now - start
-                standing.environment_seconds += self._game_seconds - in_games
+        with SummaryWriter(self.folder / TENSORBOARD, purge_step=first + 1) as writer:
+            while state.steps < config.steps and not stopped():
+                start, env_seconds = time.monotonic(), self._env_seconds
+                evaluations = len(state.evaluations)
+                metrics = self._advance()
+                now, done = time.monotonic(), state.imitated + state.steps
+                state.seconds += now - start
+                state.environment_seconds += self._env_seconds - env_seconds
                 speed = (done - first) / (now - began)
-                for name, value in (figures | {"time/steps_per_second": speed}).items():
-                    board.add_scalar(name, value, done)
-                evaluated = len(standing.evaluations) > evaluations
+                for name, value in (metrics | {"time/steps_per_second": speed}).items():
+                    writer.add_scalar(name, value, done)
+                evaluated = len(state.evaluations) > evaluations
                 if evaluated or now - saved > CHECKPOINT_SECONDS:
                     self._checkpoint()
                     saved = now
                 if evaluated:
-                    self.folder.publish(config, standing)
+                    self.folder.write_results(config, state)
                 latest = (
-                    standing.evaluations[-len(self.examiners)] if standing.evaluations else None
+                    state.evaluations[-len(self.evaluation_opponents)]
+                    if state.evaluations
+                    else None
                 )
-                progress(Report(done, self.imitation_steps + config.steps, speed, latest))
+                progress(TrainingProgress(done, self.imitation_steps + config.steps, speed, latest))
         self._checkpoint()
 
     def _advance(self) -> dict[str, float]:
-        """The next piece of work. Returns its figures for TensorBoard."""
-        config, standing = self.config, self.standing
-        if self.lessons and standing.imitated < self.imitation_steps:
-            left = 1 - standing.imitated / self.imitation_steps
-            standing.imitated += config.rollout_steps
-            return self.lessons.teach(self.policy, LESSON_RATE * left)
-        if not standing.evaluations:
+        """One round of imitation, one PPO iteration or the first evaluation. Returns metrics."""
+        config, state = self.config, self.state
+        if self.imitation and state.imitated < self.imitation_steps:
+            remaining = 1 - state.imitated / self.imitation_steps
+            state.imitated += config.rollout_steps
+            return self.imitation.train(self.policy, IMITATION_RATE * remaining)
+        if not state.evaluations:
             return self._evaluate()
-        if POOL in config.opponents and standing.steps // config.rollout_steps % STINT == 0:
-            self._change_rival()
+        rollouts = state.steps // config.rollout_steps
+        if POOL in config.opponents and rollouts % ROLLOUTS_PER_OPPONENT == 0:
+            self._change_opponent(rollouts // ROLLOUTS_PER_OPPONENT)
         self.model.ent_coef = self._annealed(config.entropy, config.final_entropy)
         self.model.learn(config.rollout_steps, reset_num_timesteps=False)
-        standing.steps += config.rollout_steps
-        figures = dict(self.model.logger.name_to_value)
-        for name, block in self.arena.blocks.items():
+        state.steps += config.rollout_steps
+        metrics = dict(self.model.logger.name_to_value)
+        for name, block in self.vec_env.blocks.items():
             score, games = block.take_score()
-            if name == SELF and self.rival is not None:
-                self.pool.report(self.rival, score, games)
+            if name == SELF and self.opponent_snapshot is not None:
+                self.pool.update(self.opponent_snapshot, score, games)
                 name = POOL
             if games:
-                figures[f"score/{name}"] = score
-        # Evaluations fall at even shares of the run, the last at its end.
-        into_share = standing.steps * config.evaluations % config.steps
-        due = into_share < config.rollout_steps * config.evaluations
-        return figures | (self._evaluate() if due else {})
+                metrics[f"score/{name}"] = score
+        # Evaluations are evenly spaced, and the last is at the end of the run.
+        phase = state.steps * config.evaluations % config.steps
+        due = phase < config.rollout_steps * config.evaluations
+        return metrics | (self._evaluate() if due else {})
 
-    def _change_rival(self) -> None:
-        """Stints against the pool are spread evenly among those against the learner itself."""
+    def _change_opponent(self, period: int) -> None:
+        """Play a snapshot or the learner itself, interleaved evenly in the shares of the mix."""
         share = self.config.opponents[POOL] / self.config.blocks[SELF]
-        stint = self.standing.steps // self.config.rollout_steps // STINT
-        if int((stint + 1) * share) > int(stint * share):
-            self.rival = self.pool.draw(self.random)
-            snapshot = SavedPolicy.load(self.folder.snapshot(self.rival))
-            self.sparring.actor = snapshot.actor.to(self.policy.device)
+        if int((period + 1) * share) > int(period * share):
+            self.opponent_snapshot = self.pool.sample(self.rng)
+            snapshot = SavedPolicy.load(self.folder.snapshot(self.opponent_snapshot))
+            self.self_play_opponent.actor = snapshot.actor.to(self.policy.device)
         else:
-            self.rival, self.sparring.actor = None, self.policy.actor
-        self.arena.blocks[SELF].counted[:] = False  # games under way say nothing of the newcomer
+            self.opponent_snapshot, self.self_play_opponent.actor = None, self.policy.actor
+        # Games in progress began against the previous opponent, so they do not count.
+        self.vec_env.blocks[SELF].counted[:] = False
 
     def _evaluate(self) -> dict[str, float]:
-        """Take a snapshot, and play it on deals that neither training nor a match ever uses."""
-        config, steps = self.config, self.standing.steps
+        """Take a snapshot and score it on validation deals, unseen in training and matches."""
+        config, steps = self.config, self.state.steps
         self._save_policy(self.folder.snapshot(steps))
         self.pool.add(steps)
-        schedule = DealSchedule(self.definition, self.rules, config.seed, "validation")
-        learner = load_agent(
-            ("<learner>", NetworkAgent(self.policy.actor)), self.definition, self.rules
-        )
-        figures = {}
-        for examiner in self.examiners:
-            entries = [Entry(handle.label, [handle]) for handle in (learner, examiner)]
+        schedule = DealSchedule(self.spec, self.rules, config.seed, "validation")
+        learner = load_agent(("<learner>", NetworkAgent(self.policy.actor)), self.spec, self.rules)
+        metrics = {}
+        for opponent in self.evaluation_opponents:
+            entries = [Entry(handle.label, [handle]) for handle in (learner, opponent)]
             result = play_match(
                 Driver(schedule, entries, config.evaluation_deals, 1, forfeits=False)
             )
-            self.standing.evaluations.append(
-                Evaluation(steps, examiner.label, result.deals, result.score, *result.interval)
+            self.state.evaluations.append(
+                Evaluation(steps, opponent.label, result.deals, result.score, *result.interval)
             )
-            figures[f"evaluation/{examiner.label}"] = result.score
-        return figures
+            metrics[f"evaluation/{opponent.label}"] = result.score
+        return metrics
 
     def _save_policy(self, path: Path) -> None:
-        training = {"steps_done": self.standing.steps, **self.config.to_dict()}
-        save_policy(
-            path, self.policy.actor, self.architecture, self.definition, self.rules, training
-        )
+        training = {"steps_done": self.state.steps, **self.config.to_dict()}
+        save_policy(path, self.policy.actor, self.architecture, self.spec, self.rules, training)
 
     def _checkpoint(self) -> None:
-        self.folder.save_checkpoint(self.policy, self.standing)
+        self.folder.save_checkpoint(self.policy, self.state)
         self._save_policy(self.folder / LATEST)

@@ -1,4 +1,4 @@
-"""The speed benchmark measures and reports truly. No test here holds a figure to its target."""
+"""The speed benchmark measures and reports correctly. No test here requires a speed."""
 
 import json
 import sys
@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from quatorze import InputError
 from quatorze.benchmarks.speed import ours, peers, report
-from quatorze.benchmarks.speed.parts import Line, Part, parts
-from quatorze.benchmarks.speed.run import Spread, measure
+from quatorze.benchmarks.speed.parts import Comparison, Part, parts
+from quatorze.benchmarks.speed.run import Summary, measure
 from quatorze.benchmarks.speed.timing import Meter, rate
 from quatorze.cli import app
 from quatorze.cli.bench import PARTS
@@ -26,16 +26,33 @@ def test_sides_alternate_and_ratios_are_taken_round_by_round():
     order = []
 
     def meter(name, *values):
-        readings = iter(values)
-        return Meter(name, lambda: lambda seconds: order.append(name) or {"u": next(readings)})
+        measurements = iter(values)
+        return Meter(name, lambda: lambda seconds: order.append(name) or {"u": next(measurements)})
 
     a, b = meter("a", 10, 40, 90), meter("b", 1, 2, 30)
-    lines = [Line("x", "u", a, b, 10), Line("x", "u", a, b, 11), Line("x", "u", a, at_most=39)]
+    lines = [
+        Comparison("x", "u", a, b, 10),
+        Comparison("x", "u", a, b, 11),
+        Comparison("x", "u", a, at_most=39),
+    ]
     results = measure({"part": Part("Title", lambda: lines)}, 3, 1, lambda *_: None)
     assert "".join(order) == "abbaab"
-    assert (results.rows[0].ours, results.rows[0].ratio) == (Spread(40, 10, 90), Spread(10, 3, 20))
+    assert (results.rows[0].ours, results.rows[0].ratio) == (
+        Summary(40, 10, 90),
+        Summary(10, 3, 20),
+    )
     assert [row.met for row in results.rows] == [True, False, False]
-    assert report.markdown(results).count("MISSED") == 2
+    assert [(row.at_least, row.at_most) for row in results.rows] == [
+        (10, None),
+        (11, None),
+        (None, 39),
+    ]
+    assert report.markdown(results).splitlines()[-5:] == [
+        "| work | ours | beside | theirs | ratio |",
+        "| --- | --- | --- | --- | --- |",
+        *["| x | 40 u ±100% | b | 2 ±725% | 10x ±85% |"] * 2,
+        "| x | 40 u ±100% |  |  |  |",
+    ]
 
 
 def test_a_rate_is_the_work_counted_over_the_time_taken():
@@ -52,8 +69,8 @@ def test_a_rate_is_the_work_counted_over_the_time_taken():
     ],
 )
 def test_a_deal_of_piquet_counts_as_its_decisions(make):
-    chunk = make()
-    decisions, games = map(sum, zip(*(chunk() for _ in range(30)), strict=True))
+    workload = make()
+    decisions, games = map(sum, zip(*(workload() for _ in range(30)), strict=True))
     assert 34 < decisions / games < 39  # 24 cards, and two exchanges of about five and "done"
 
 

@@ -1,4 +1,4 @@
-"""A person's game in the terminal. Until it is over, he is shown only what his seat knows."""
+"""A person's game in the terminal. Until it ends, only what their seat knows is shown."""
 
 import sys
 import textwrap
@@ -14,15 +14,15 @@ from quatorze.envs.render.replay import comment, moves_made, table_of
 _HELP = """\
 Where every legal move begins with the same word, that word may be left out.
 hint     what an agent would do here
-moves    list the legal moves; `moves meld` lists those that hold that text
+moves    list the legal moves; `moves meld` lists those that contain that text
 table    show the table again
 score    show the score sheet
-history  tell the game so far
+history  show the moves so far
 quit     save the game and leave, as Ctrl-C and the end of input do"""
 _MOVES_LISTED = 100
 
 
-class Sitting:
+class TerminalSession:
     def __init__(
         self, game: Game, seat: int, opponents: Sequence[str], hint: str, seed: int
     ) -> None:
@@ -35,18 +35,18 @@ class Sitting:
         names = [*opponents, *[opponents[-1]] * len(others)]
         # The agent in the person's own seat gives the hints.
         self._agents = {
-            place: self._seated(name, place)
+            place: self._load_agent(name, place)
             for place, name in zip((seat, *others), (hint, *names), strict=False)
         }
 
-    def _seated(self, name: str, seat: int) -> AgentHandle:
+    def _load_agent(self, name: str, seat: int) -> AgentHandle:
         seed = key_for(self._seed, "players", seat) % 2**32
         handle = load_agent(name, self.game.definition, self.game.rules, seed)
         handle.new_game(seed)
         return handle
 
     def run(self, save: Callable[[], None]) -> None:
-        """Until the game is over or the person leaves. `save` is called before each question."""
+        """Play until the game ends or the person quits. `save` is called before their turns."""
         game = self.game
         others = [f"player {s} is {a.label}" for s, a in self._agents.items() if s != self.seat]
         print(f"You are player {self.seat}; {', '.join(others)}. Type help for help.")
@@ -58,15 +58,15 @@ class Sitting:
                 if not self._ask():
                     return
             else:
-                self._move(game)
-            self._tell(moves_made(game))
+                self._play_agent_move(game)
+            self._print_commentary(moves_made(game))
         table = table_of(game, None)
         print(f"\n{table}\n\n{table.sheet}")
         if game.winner is not None:
             print("You win." if game.winner == self.seat else "You lose.")
 
-    def _move(self, game: Game) -> str:
-        """Let the agent in the seat to move make its move in this game."""
+    def _play_agent_move(self, game: Game) -> str:
+        """Play the agent's move for the seat whose turn it is, and return it."""
         view = game.view()
         agent = self._agents[view.seat]
         try:
@@ -76,12 +76,12 @@ class Sitting:
             raise type(error)(f"the agent {agent.label}: {error}") from None
         return move
 
-    def _tell(self, number: int) -> None:
+    def _print_commentary(self, number: int) -> None:
         for line in comment(self.game, self.seat, number):
             print(f"  {line}")
 
     def _ask(self) -> bool:
-        """Whether the person made a move, rather than leave."""
+        """Prompt until the person moves (True) or quits (False)."""
         commands: dict[str, Callable[[], None]] = {
             "help": lambda: print(f"{self.game.definition.notation.MOVES_HELP}\n\n{_HELP}"),
             "hint": self._hint,
@@ -101,13 +101,14 @@ class Sitting:
             if word in ("quit", "exit"):
                 return False
             if word == "moves":
-                self._list(rest)
+                self._list_moves(rest)
             elif word in commands:
                 commands[word]()
-            elif self._try(line):
+            elif self._try_move(line):
                 return True
 
-    def _try(self, line: str) -> bool:
+    def _try_move(self, line: str) -> bool:
+        """Play the line if it is legal. The verb is optional when only one is possible."""
         verbs = {move.split()[0] for move in self.game.legal_moves()}
         for move in (line, *[f"{min(verbs)} {line}"] * (len(verbs) == 1)):
             try:
@@ -125,17 +126,18 @@ class Sitting:
 
     def _hint(self) -> None:
         try:
-            print(f"Hint from {self._agents[self.seat].label}: {self._move(self.game.copy())}")
+            move = self._play_agent_move(self.game.copy())
+            print(f"Hint from {self._agents[self.seat].label}: {move}")
         except InputError as error:
             print(f"No hint: {error}")
 
-    def _list(self, text: str) -> None:
+    def _list_moves(self, text: str) -> None:
         moves = [move for move in self.game.legal_moves() if text in move.lower()]
         listed = ", ".join(move.replace(" ", "_") for move in moves[:_MOVES_LISTED])
-        print(textwrap.fill(listed, 80).replace("_", " ") or "No legal move holds that text.")
+        print(textwrap.fill(listed, 80).replace("_", " ") or "No legal move contains that text.")
         if len(moves) > _MOVES_LISTED:
             print(f"and {len(moves) - _MOVES_LISTED:,} more; narrow the list with `moves TEXT`")
 
     def _history(self) -> None:
         for number in range(moves_made(self.game) + 1):
-            self._tell(number)
+            self._print_commentary(number)
