@@ -59,7 +59,7 @@ class DuplicateRunner:
         for start in range(0, games, at_once):
             self._errors: dict[int, str] = {}
             runner.deal_duplicates(envs, first * seats + start)
-            runner.greet_batched_players()
+            runner.reset_batched_players()
             runner.start(envs, ask=self._ask if self._forfeits else None)
             rows = slice(start, start + at_once)
             columns = results.endings[rows], results.margins[rows], results.figures[rows]

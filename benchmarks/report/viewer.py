@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from quatorze.envs.core.game import Game
 from quatorze.envs.render.card_art import MARKS, face
-from quatorze.envs.render.replay import tables_of
+from quatorze.envs.render.replay import scenes_of
 
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -32,7 +32,7 @@ def games_section(games: Sequence[tuple[str, Game]], seat: int | None = None) ->
     cards: set[str] = set()
     packed = []
     for caption, game in games:
-        tables = list(tables_of(game, seat))
+        tables = list(scenes_of(game, seat))
         groups = {group for table in tables for row in table.rows for group in row.groups}
         cards.update(card for group in groups for card in group.cards)
         packed.append((caption, _packed(tables)))

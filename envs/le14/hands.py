@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from quatorze.envs.io.errors import InputError
-from quatorze.envs.io.parsing import Cards as Cards
-from quatorze.envs.io.parsing import read_cards
+from quatorze.envs.io.parsing import Cards, read_cards
 from quatorze.envs.le14 import combinations
 from quatorze.envs.le14.combinations import COMBINATION_RANKS, heap_of, ranks_of
 from quatorze.envs.le14.state import COPIES

@@ -29,7 +29,7 @@ def comment(game: Game, seat: int | None, number: int | None = None) -> list[str
     return game.definition.comment(game.definition, game._transition(number), seat)
 
 
-def table_of(game: Game, seat: int | None) -> Scene:
+def scene_of(game: Game, seat: int | None) -> Scene:
     """The current scene. For a seat it comes from that seat's view alone; None shows all."""
     draw = game.definition.draw
     if seat is None:
@@ -40,7 +40,7 @@ def table_of(game: Game, seat: int | None) -> Scene:
     return draw({seat: view}, None)._replace(news=tuple(news))
 
 
-def tables_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
+def scenes_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
     """The scene at the deal and after each move, skipping moves that the seat cannot notice."""
     if (moves := moves_made(game)) > MAX_MOVES:
         raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
@@ -49,7 +49,7 @@ def tables_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
     for number, step in enumerate(game._steps):
         replayed._steps.append(step)
         replayed._states = game._position(number)
-        scene = table_of(replayed, seat)._replace(news=tuple(comment(game, seat, number)))
+        scene = scene_of(replayed, seat)._replace(news=tuple(comment(game, seat, number)))
         if scene.news or scene[:-1] != last:
             yield scene
         last = scene[:-1]

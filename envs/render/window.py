@@ -8,7 +8,7 @@ import numpy as np
 
 from quatorze.envs.core.game import Game
 from quatorze.envs.io.errors import InputError, one_of
-from quatorze.envs.render.replay import check_seat, table_of
+from quatorze.envs.render.replay import check_seat, scene_of
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 SECONDS_PER_FRAME = 1.0  # as the environments' `render_fps` says
@@ -30,7 +30,7 @@ class Renderer:
         return {**vars(self), "_window": None}  # a copy opens its own
 
     def show(self, game: Game, agent_seat: int) -> Any:
-        scene = table_of(game, agent_seat if self._follows_agent else self._seat)
+        scene = scene_of(game, agent_seat if self._follows_agent else self._seat)
         if self.mode == "ansi":
             return str(scene)
         from quatorze.envs.render.image import draw_scene

@@ -46,7 +46,7 @@ def record(
         runner.slots["rng_key"] = key_for(seed, "dataset", spec.name, "players")
         runner.slots["games"], runner.slots["rotation"] = numbers, numbers % rules.seats
         runner.deal(runner.all)
-        runner.greet_batched_players()
+        runner.reset_batched_players()
         runner.start(runner.all)
         if (runner.slots["offender"] != NOBODY).any():
             raise IllegalMove("a compiled agent took an action outside the mask")

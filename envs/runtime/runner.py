@@ -128,7 +128,7 @@ class GameRunner:
         self._log[:1] = self._transcribed = 0
         self.advance(envs, self._idle, ask)
 
-    def greet_batched_players(self) -> None:
+    def reset_batched_players(self) -> None:
         """Call `new_game` on each batched player, once for all of its games."""
         for number, player in self.players.items():
             if player.mode == "act":

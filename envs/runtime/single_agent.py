@@ -95,7 +95,7 @@ class SingleAgentCore:
         self._recorded = recorded is not None
         self._masks = None
         runner.deal(runner.all, self._seat is None)
-        runner.greet_batched_players()
+        runner.reset_batched_players()
         runner.start(runner.all, recorded)
         ended = np.flatnonzero(runner.slots["asked"] == NOBODY)
         if recorded and len(ended):

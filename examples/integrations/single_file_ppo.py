@@ -7,7 +7,7 @@ from torch import nn
 
 import quatorze
 
-LANES, ROLLOUT, MINIBATCH, EPOCHS = 256, 32, 1024, 3
+NUM_ENVS, ROLLOUT, MINIBATCH, EPOCHS = 256, 32, 1024, 3
 RATE, GAE_LAMBDA, CLIP, ENTROPY = 2e-3, 0.9, 0.2, 0.01
 
 
@@ -52,7 +52,7 @@ def collect(agent, envs, observations):
 
 def learn(agent, optimiser, rollout):
     for _ in range(EPOCHS):
-        for rows in torch.randperm(LANES * ROLLOUT).split(MINIBATCH):
+        for rows in torch.randperm(NUM_ENVS * ROLLOUT).split(MINIBATCH):
             *seen, actions, old_log_probs, old_values, advantages = (part[rows] for part in rollout)
             policy, values = agent(*seen)
             ratios = (policy.log_prob(actions) - old_log_probs).exp()
@@ -74,12 +74,14 @@ def report(when, game, agent):
 def main(game: str = "piquet", opponent: str = "random", steps: int = 200_000, seed: int = 0):
     torch.manual_seed(seed)
     name = f"quatorze/{game.capitalize()}-v0"
-    envs = gymnasium.make_vec(name, LANES, opponent=opponent, reward="margin", on_illegal="raise")
+    envs = gymnasium.make_vec(
+        name, NUM_ENVS, opponent=opponent, reward="margin", on_illegal="raise"
+    )
     agent = Agent(envs.single_observation_space.high, envs.single_action_space.n)
     optimiser = torch.optim.Adam(agent.parameters(), RATE)
     report("untrained", game, agent)
     observations, _ = envs.reset(seed=seed)
-    for _ in range(0, steps, LANES * ROLLOUT):
+    for _ in range(0, steps, NUM_ENVS * ROLLOUT):
         rollout, observations = collect(agent, envs, observations)
         learn(agent, optimiser, rollout)
     report("trained", game, agent)

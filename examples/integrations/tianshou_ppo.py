@@ -14,7 +14,7 @@ from torch import nn
 
 import quatorze
 
-LANES, ROLLOUT = 32, 4096
+NUM_ENVS, ROLLOUT = 32, 4096
 
 
 class WithMask(gymnasium.ObservationWrapper):
@@ -75,7 +75,9 @@ def main(game: str = "piquet", opponent: str = "random", steps: int = 90_000, se
         gae_lambda=0.9,
         max_grad_norm=0.5,
     )
-    collector = Collector(ppo, DummyVectorEnv([make] * LANES), VectorReplayBuffer(ROLLOUT, LANES))
+    collector = Collector(
+        ppo, DummyVectorEnv([make] * NUM_ENVS), VectorReplayBuffer(ROLLOUT, NUM_ENVS)
+    )
     report("untrained", game, actor)
     ppo.run_training(
         OnPolicyTrainerParams(

@@ -14,23 +14,23 @@ from torchrl.objectives.value import GAE
 
 import quatorze
 
-LANES, ROLLOUT, MINIBATCH, EPOCHS = 256, 8192, 1024, 3
+NUM_ENVS, ROLLOUT, MINIBATCH, EPOCHS = 256, 8192, 1024, 3
 
 
 class Tables(EnvBase):
     """In place of GymWrapper, which takes a random step without the mask as it is built."""
 
     def __init__(self, envs):
-        super().__init__(batch_size=[LANES])
+        super().__init__(batch_size=[NUM_ENVS])
         self.envs, self.high = envs, torch.tensor(envs.single_observation_space.high).float()
         actions = int(envs.single_action_space.n)
         self.observation_spec = Composite(
-            observation=Unbounded((LANES, len(self.high))),
-            mask=Binary(actions, (LANES, actions), dtype=torch.bool),
-            shape=[LANES],
+            observation=Unbounded((NUM_ENVS, len(self.high))),
+            mask=Binary(actions, (NUM_ENVS, actions), dtype=torch.bool),
+            shape=[NUM_ENVS],
         )
-        self.action_spec = Categorical(actions, (LANES,))
-        self.reward_spec = Unbounded((LANES, 1))
+        self.action_spec = Categorical(actions, (NUM_ENVS,))
+        self.reward_spec = Unbounded((NUM_ENVS, 1))
         self._set_seed(None)
 
     def _set_seed(self, seed):
@@ -40,7 +40,7 @@ class Tables(EnvBase):
         """Finished games have already been reset, so this only returns the observations."""
         observation = torch.tensor(self.observations) / self.high
         mask = torch.tensor(self.envs.action_masks())
-        return TensorDict(observation=observation, mask=mask, batch_size=[LANES])
+        return TensorDict(observation=observation, mask=mask, batch_size=[NUM_ENVS])
 
     def _step(self, tensordict):
         self.observations, rewards, over, cut, _ = self.envs.step(tensordict["action"].numpy())
@@ -67,7 +67,9 @@ def report(when, game, agent):
 def main(game: str = "piquet", opponent: str = "random", steps: int = 150_000, seed: int = 0):
     torch.manual_seed(seed)
     name = f"quatorze/{game.capitalize()}-v0"
-    envs = gymnasium.make_vec(name, LANES, opponent=opponent, reward="margin", on_illegal="raise")
+    envs = gymnasium.make_vec(
+        name, NUM_ENVS, opponent=opponent, reward="margin", on_illegal="raise"
+    )
     env = Tables(envs)
     env.set_seed(seed)
     actor, critic = (

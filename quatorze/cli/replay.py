@@ -110,7 +110,7 @@ def _status(game: "Game") -> str:
 
 
 def _print_game(heading: str, game: "Game", seat: int | None) -> None:
-    from quatorze.envs.render.replay import comment, moves_made, table_of
+    from quatorze.envs.render.replay import comment, moves_made, scene_of
 
     print(heading)
     commentary = filter(
@@ -118,14 +118,14 @@ def _print_game(heading: str, game: "Game", seat: int | None) -> None:
     )
     for number, lines in enumerate(commentary):
         print(f"{number or '':>4}  " + "\n      ".join(lines))
-    print(table_of(game, seat).sheet)
+    print(scene_of(game, seat).sheet)
 
 
 def _gif(game: "Game", seat: int | None) -> bytes:
     from quatorze.envs.render.image import write_gif
-    from quatorze.envs.render.replay import tables_of
+    from quatorze.envs.render.replay import scenes_of
 
-    write_gif(tables_of(game, seat), data := io.BytesIO())
+    write_gif(scenes_of(game, seat), data := io.BytesIO())
     return data.getvalue()
 
 

@@ -9,7 +9,7 @@ from quatorze.agents.loading import load_agent
 from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import key_for
 from quatorze.envs.io.errors import IllegalMove, InputError, WrongType
-from quatorze.envs.render.replay import comment, moves_made, table_of
+from quatorze.envs.render.replay import comment, moves_made, scene_of
 
 _HELP = """\
 Where every legal move begins with the same word, that word may be left out.
@@ -60,7 +60,7 @@ class TerminalSession:
             else:
                 self._play_agent_move(game)
             self._print_commentary(moves_made(game))
-        table = table_of(game, None)
+        table = scene_of(game, None)
         print(f"\n{table}\n\n{table.sheet}")
         if game.winner is not None:
             print("You win." if game.winner == self.seat else "You lose.")
@@ -86,7 +86,7 @@ class TerminalSession:
             "help": lambda: print(f"{self.game.definition.notation.MOVES_HELP}\n\n{_HELP}"),
             "hint": self._hint,
             "table": lambda: print(self.game.view()),
-            "score": lambda: print(table_of(self.game, self.seat).sheet),
+            "score": lambda: print(scene_of(self.game, self.seat).sheet),
             "history": self._history,
             "": lambda: None,
         }

@@ -8,6 +8,7 @@ import numpy as np
 from quatorze.agents.le14.solver import positions as solver
 from quatorze.envs.core.game import Game, View
 from quatorze.envs.io.errors import InputError, WrongType, quoted, whole_number
+from quatorze.envs.io.parsing import Cards
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.le14.combinations import (
     COMBINATION_NUMBER,
@@ -17,7 +18,7 @@ from quatorze.envs.le14.combinations import (
     ranks_of,
     splits,
 )
-from quatorze.envs.le14.hands import Cards, card_heap, check_copies
+from quatorze.envs.le14.hands import card_heap, check_copies
 from quatorze.envs.le14.options import MAX_SWAPS
 from quatorze.envs.le14.spec import SPEC
 from quatorze.envs.le14.state import DISCARD

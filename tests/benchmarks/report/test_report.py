@@ -6,7 +6,7 @@ import pytest
 
 import quatorze
 from quatorze.comparing import open_results
-from quatorze.envs.render.replay import tables_of
+from quatorze.envs.render.replay import scenes_of
 from tests.benchmarks.report.test_viewer import browser, wait_for  # noqa: F401
 from tests.bots import Faulty
 
@@ -43,7 +43,7 @@ def test_the_page_stands_alone_and_shows_the_results(browser, tmp_path):  # noqa
     caption = texts(browser, ".qz-games option")[0]
     assert ODD in caption
     record = open_results(tmp_path / "out").record(caption.rpartition("(")[2].rstrip(")"))
-    tables = list(tables_of(quatorze.from_record(record), None))
+    tables = list(scenes_of(quatorze.from_record(record), None))
     wait_for(browser, tables[0])
     for button, table in ("next", tables[1]), ("last", tables[-1]):
         browser.find_element("name", button).click()

@@ -8,7 +8,7 @@ import pytest
 
 import quatorze
 from quatorze.benchmarks.viewer import games_page, games_section
-from quatorze.envs.render.replay import tables_of
+from quatorze.envs.render.replay import scenes_of
 from tests.playing import RECORDS
 
 NASTY = '</option></select></script><script>document.title="broken"</script> {{ 1 + 1 }} é'
@@ -81,7 +81,7 @@ def test_buttons_keys_and_the_list_of_games(browser, tmp_path):
     from selenium.webdriver.support.ui import Select
 
     visit(browser, games_page(NASTY, games()), tmp_path)
-    tables = list(tables_of(games()[0][1]))
+    tables = list(scenes_of(games()[0][1]))
     wait_for(browser, tables[0])
     choice = Select(browser.find_element("tag name", "select"))
     assert browser.title == choice.options[0].text == NASTY
@@ -97,7 +97,7 @@ def test_buttons_keys_and_the_list_of_games(browser, tmp_path):
     wait_for(browser, tables[2])
     for number in (2, 1):
         choice.select_by_index(number)
-        tables = list(tables_of(games()[number][1]))
+        tables = list(scenes_of(games()[number][1]))
         wait_for(browser, tables[0])
     play = browser.find_element("name", "play")
     play.click()
@@ -113,7 +113,7 @@ def test_two_sections_keep_apart_and_fit(browser, width, tmp_path):
     shown = [(games()[0], 1), (games()[1], None)]
     sections = "".join(games_section([game], seat) for game, seat in shown)
     visit(browser, f"<!doctype html><meta charset=utf-8>{sections}", tmp_path)
-    first, second = (list(tables_of(game, seat)) for (_, game), seat in shown)
+    first, second = (list(scenes_of(game, seat)) for (_, game), seat in shown)
     wait_for(browser, second[0], 1)
     browser.find_elements("name", "last")[1].click()
     wait_for(browser, second[-1], 1)

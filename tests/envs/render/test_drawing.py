@@ -20,7 +20,7 @@ from quatorze.envs.le14.text.notation import COMBINATION_NAMES
 from quatorze.envs.piquet.text.notation import CARD_NAMES
 from quatorze.envs.render import image
 from quatorze.envs.render.card_art import OVERLAP
-from quatorze.envs.render.replay import table_of, tables_of
+from quatorze.envs.render.replay import scene_of, scenes_of
 from tests.packs import interchanged
 from tests.playing import RECORDS, aec, every_game, every_setup, one_seat, pick, positions, turns
 
@@ -42,12 +42,12 @@ def picture(record, seat):
 @every_setup
 def test_open_cards_are_the_whole_pack_and_a_seat_sees_its_hand(game, rules):
     for played in positions(game, rules, 0):
-        groups = [group for row in table_of(played, None).rows for group in row.groups]
+        groups = [group for row in scene_of(played, None).rows for group in row.groups]
         again = ("led", "last trick", "shown", "seen")  # these lie in another group too
         cards = Counter(c for g in groups if not g.label.startswith(again) for c in g.cards)
         assert cards == Counter(played.record()["moves"][0].split()[1:])
         for seat in range(played.num_players):
-            table, view = table_of(played, seat), played.view(seat)
+            table, view = scene_of(played, seat), played.view(seat)
             assert table.rows[-1].groups[0].cards == view.hand
             assert table.sheet.lines[-1][1] == tuple(view.scores)
             assert str(table) == str(view)
@@ -100,8 +100,8 @@ def test_a_pass_shows_nothing_to_the_other_seat():
             if earlier and played.record()["moves"][-1] == "pass":
                 other = 1 - earlier.to_move
                 if played.view(other) == earlier.view(other):
-                    assert table_of(played, other) == table_of(earlier, other)
-                    assert list(tables_of(played, other)) == list(tables_of(earlier, other))
+                    assert scene_of(played, other) == scene_of(earlier, other)
+                    assert list(scenes_of(played, other)) == list(scenes_of(earlier, other))
                     passes += 1
             earlier = played.copy()
     assert passes
@@ -130,13 +130,13 @@ def assert_fits(table, narrowest):
 
 @pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
 def test_recorded_games_fit(record):
-    for table in islice(tables_of(quatorze.from_record(record)), 2, None, 15):
+    for table in islice(scenes_of(quatorze.from_record(record)), 2, None, 15):
         assert_fits(table, 30)
 
 
 @pytest.mark.parametrize("players", [2, 4])
 def test_crowded_tables_and_huge_hands_fit(players):
-    table = table_of(quatorze.new_game("le14", 0, num_players=players), None)
+    table = scene_of(quatorze.new_game("le14", 0, num_players=players), None)
     *others, middle, own = table.rows
     longest = max(COMBINATION_NAMES, key=len).split()
     piles = middle.groups[0], middle.groups[1]._replace(cards=("9",) * 30)
@@ -226,7 +226,7 @@ def test_pillow_and_pygame_are_loaded_only_to_draw():
 
 
 def test_a_gif_holds_each_picture():
-    tables = list(islice(tables_of(quatorze.from_record(RECORDS["piquet-1"])), 8))
+    tables = list(islice(scenes_of(quatorze.from_record(RECORDS["piquet-1"])), 8))
     image.write_gif(tables, file := io.BytesIO())
     frames = ImageSequence.Iterator(Image.open(file))
     for table, frame in zip(tables, frames, strict=True):

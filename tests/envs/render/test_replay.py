@@ -6,7 +6,7 @@ import pytest
 
 import quatorze
 from quatorze.envs.render import replay
-from quatorze.envs.render.replay import comment, moves_made, table_of, tables_of
+from quatorze.envs.render.replay import comment, moves_made, scene_of, scenes_of
 from tests.playing import RECORDS, positions
 
 PIQUET = {name: record for name, record in RECORDS.items() if record["game"] == "piquet"}
@@ -23,7 +23,7 @@ def assert_every_point_is_explained(game):
             if found := re.match(r"player (\d) .*scores (\d+)", line):
                 points[int(found[1])] += int(found[2])
                 assert re.search("for leading|takes the|: [a-z]", line), line
-        *lines, (_, total) = table_of(game, seat).sheet.lines
+        *lines, (_, total) = scene_of(game, seat).sheet.lines
         assert points == game.scores == list(total)
         assert [sum(cells[holder] for _, cells in lines) for holder in (0, 1)] == game.scores
 
@@ -45,7 +45,7 @@ def test_the_points_told_add_up_to_the_score(record):
 def test_over_many_deals_too(rules):
     *_, game = positions("piquet", rules, 1)
     assert_every_point_is_explained(game)
-    names = [name for name, _ in table_of(game, 0).sheet.lines]
+    names = [name for name, _ in scene_of(game, 0).sheet.lines]
     if game.rules.partie:
         assert names[:6] == [*(f"deal {deal}" for deal in range(1, 6)), "blank"]
         worth = f"the partie is worth {game.margins[game.winner]:.0f} to player {game.winner}"
@@ -77,14 +77,14 @@ def test_a_seat_hears_of_no_card_that_is_not_in_its_view(record):
 def test_the_tables_are_those_of_the_game_as_it_went(name):
     record = RECORDS[name]
     game = quatorze.from_record(record)
-    tables = list(tables_of(game))
-    assert game.record()["moves"] == record["moves"] and tables[-1] == table_of(game, None)
+    tables = list(scenes_of(game))
+    assert game.record()["moves"] == record["moves"] and tables[-1] == scene_of(game, None)
     assert len(tables) == sum(not x.startswith("shuffle") for x in record["moves"])
     part = quatorze.from_record({**record, "moves": record["moves"][:8]})
-    assert list(tables_of(part)) == tables[:8]
+    assert list(scenes_of(part)) == tables[:8]
 
 
 def test_a_game_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(replay, "MAX_MOVES", 25)
     with pytest.raises(quatorze.InputError, match="26 moves"):
-        next(tables_of(quatorze.from_record(RECORDS["piquet-1"])))
+        next(scenes_of(quatorze.from_record(RECORDS["piquet-1"])))
