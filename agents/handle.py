@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.agents.protocol import BaseAgent, choose_by_acting
+from quatorze.agents.protocol import BaseAgent, choose_by_acting, has_act, has_choose, has_new_game
 from quatorze.agents.sources import file_hash, source_files
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rules import Rules
@@ -32,9 +32,9 @@ def mode_of(agent: Any, spec: GameSpec, rules: Rules) -> Mode:
         agent.check(spec, rules)
         if agent.compiled(spec):
             return "compiled"
-    if hasattr(agent, "act"):
+    if has_act(agent):
         return "act"
-    if hasattr(agent, "choose"):
+    if has_choose(agent):
         return "choose"
     raise WrongType(
         f"{quoted(agent)} is no agent: it needs choose(view) or act(observations, masks)"
@@ -73,7 +73,7 @@ class AgentHandle:
         mode, ours, stateful = (
             mode_of(agent, spec, rules),
             is_ours(agent),
-            hasattr(agent, "new_game"),
+            has_new_game(agent),
         )
         paths = source_files(agent) if name and not ours else {}
         files = {key: (path, file_hash(path)) for key, path in paths.items()}

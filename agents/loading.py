@@ -15,7 +15,7 @@ from typing import Any
 from quatorze.agents.builtin import BuiltIn, built_in_names
 from quatorze.agents.global_state import made_reproducibly
 from quatorze.agents.handle import AgentHandle
-from quatorze.agents.protocol import WithChoose
+from quatorze.agents.protocol import WithChoose, has_choose
 from quatorze.agents.users import load_users_agent
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules
@@ -46,7 +46,7 @@ def make_agent(name: str | os.PathLike[str], seed: int | None = None, **paramete
     parameters = given | parameters
     label = str(parameters.pop("label", text.strip()))
     agent = _make(base, None if seed is None else check_seed(seed), parameters)
-    if not hasattr(agent, "choose"):
+    if not has_choose(agent):
         agent = WithChoose(agent)
     with contextlib.suppress(AttributeError):  # a user's class may have no room for it
         agent.label = label
@@ -97,8 +97,18 @@ def split_name(name: str) -> tuple[str, dict[str, Any]]:
     """What is named, and the parameters after it."""
     if os.path.exists(name):
         return name, {}
-    base, *rest = _PARAMETERS.split(name, maxsplit=1)
-    return base.strip(), parse_assignments(rest[0].split(",") if rest else [], as_text=("label",))
+    # A path may itself hold what looks like parameters, as in run:lr=0.1/bots.py:Agent.
+    ends = [*(colon.start() for colon in _PARAMETERS.finditer(name)), len(name)]
+    end = next((end for end in reversed(ends) if _is_on_disk(name[:end].strip())), ends[0])
+    pairs = name[end + 1 :].split(",") if name[end:] else []
+    return name[:end].strip(), parse_assignments(pairs, as_text=("label",))
+
+
+def _is_on_disk(base: str) -> bool:
+    found = _CLASS.fullmatch(base)
+    paths = [base, found["home"]] if found and found["home"].lower().endswith(".py") else [base]
+    paths += [base[4:], f"{base[4:]}.zip"] if base.lower().startswith("sb3:") else []
+    return any(os.path.exists(os.path.expanduser(path)) for path in paths)
 
 
 def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:

@@ -3,16 +3,18 @@
 An agent may also have `new_game(seed)`, to forget the last game and seed its own randomness.
 """
 
+import inspect
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.core.game import View
+from quatorze.envs.core.game import Game, View
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import copy_states
-from quatorze.envs.io.errors import IllegalMove, InputError
+from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, quoted
 from quatorze.envs.runtime.policy import CompiledPolicy
 
 
@@ -41,8 +43,41 @@ class BaseAgent:
         return None
 
 
+def has_choose(agent: object) -> bool:
+    return callable(getattr(agent, "choose", None))
+
+
+def has_new_game(agent: object) -> bool:
+    return callable(getattr(agent, "new_game", None))
+
+
+def has_act(agent: object) -> bool:
+    """Beside `choose`, `act` must take observations and masks: it may be an activation function."""
+    act = getattr(agent, "act", None)
+    if not (callable(act) and has_choose(agent)):
+        return callable(act)
+    if inspect.ismethod(act) and act.__self__ is agent:
+        return _accepts(act, 2)
+    return _accepts(act, 2) and not _accepts(act, 1)
+
+
+def _accepts(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def check_view(view: object) -> None:
+    if not isinstance(view, View):
+        hint = ": give it game.view()" if isinstance(view, Game) else ""
+        raise WrongType(f"an agent chooses from a view, not from {quoted(view)}{hint}")
+
+
 def build_move(view: View, next_action: Any) -> str:
     """The whole move made by asking `next_action(states)` as often as it takes."""
+    check_view(view)
     if not view.on_turn:
         raise InputError(f"player {view.seat} is not to move, so there is nothing to choose")
     definition, states = view.definition, copy_states(view._states)

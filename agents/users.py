@@ -5,6 +5,7 @@ import importlib
 import inspect
 import os
 import sys
+import threading
 import traceback
 from functools import reduce
 from pathlib import Path
@@ -13,15 +14,19 @@ from typing import Any
 
 import cloudpickle
 
+from quatorze.agents.protocol import has_act, has_choose, has_new_game
 from quatorze.agents.sources import read_source
 from quatorze.envs.io.errors import InputError, unknown
+
+_LOADING = threading.RLock()  # or another thread could find a module that is half loaded
 
 
 def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     """Call the class `name` of the file or module `home`. This runs the user's code."""
     try:
         is_file = home.lower().endswith(".py")
-        module = _load_file(Path(home).expanduser()) if is_file else _load_module(home)
+        with _LOADING:
+            module = _load_file(Path(home).expanduser()) if is_file else _load_module(home)
     except InputError:
         raise
     except Exception as error:
@@ -39,9 +44,9 @@ def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[st
         agent = kind(**parameters)
     except Exception as error:
         raise InputError(f"cannot make {home}:{name}: {describe_error(error)}") from error
-    if not (hasattr(agent, "choose") or hasattr(agent, "act")):
+    if not (has_choose(agent) or has_act(agent)):
         raise InputError(f"{home}:{name} needs choose(view) or act(observations, masks)")
-    if seed is not None and hasattr(agent, "new_game"):
+    if seed is not None and has_new_game(agent):
         agent.new_game(seed)
     return agent
 

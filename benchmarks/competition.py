@@ -26,7 +26,7 @@ def play_match(
     line_ups = _line_ups(driver.entries, [fill_table(len(driver.entries), seats)])
     if sprt and len(line_ups) > 1:
         raise InputError("--sprt compares single agents: more deals do not tell seeds apart")
-    stats, trial = MatchStats(driver.schedule, line_ups), sprt and SprtRun(sprt, seats)
+    stats, trial = MatchStats(driver.schedule, line_ups), SprtRun(sprt, seats) if sprt else None
     with _stored(driver, "match", line_ups, out, command) if out else contextlib.nullcontext():
         if trial:
             _until_decided(driver, stats, trial)
@@ -34,8 +34,7 @@ def play_match(
             with contextlib.closing(driver.blocks(line_ups)) as blocks:
                 for number, results in blocks:
                     stats.add(number, results)
-        labels = [entry.label for entry in driver.entries]
-        result = MatchResult.of(stats, labels, sprt=trial and trial.to_dict())
+        result = MatchResult.of(stats, driver.entries, trial)
         if driver.store:
             driver.store.note(deals=stats.deals)
             exports.save(result, driver.store)

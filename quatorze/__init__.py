@@ -7,19 +7,20 @@ nor torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from quatorze.envs.core.registry import GAMES
 from quatorze.registration import register_on_import
 
 if TYPE_CHECKING:
     from quatorze.agents.builtin import parameters_of
     from quatorze.agents.loading import make_agent
     from quatorze.agents.protocol import Agent, BatchAgent
-    from quatorze.api.comparing import match, open_results, tournament
+    from quatorze.api.comparing import ForfeitWarning, match, open_results, tournament
     from quatorze.api.datasets import read_dataset, write_dataset
     from quatorze.api.envs import make_batch, make_vec_env
     from quatorze.api.learning import exploit, train, train_seeds
     from quatorze.envs.core.game import Game, View, new_game
     from quatorze.envs.core.records import from_record, read_records
-    from quatorze.envs.core.registry import GAMES, definition
+    from quatorze.envs.core.registry import definition
     from quatorze.envs.io.errors import IllegalMove, InputError
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __all__ = [
     "GAMES",
     "Agent",
     "BatchAgent",
+    "ForfeitWarning",
     "Game",
     "IllegalMove",
     "InputError",
@@ -52,11 +54,11 @@ __all__ = [
 _HOMES = {
     "agents.builtin": ("parameters_of",),
     "agents.protocol": ("Agent", "BatchAgent"),
-    "api.comparing": ("match", "open_results", "tournament"),
+    "api.comparing": ("ForfeitWarning", "match", "open_results", "tournament"),
     "api.datasets": ("read_dataset", "write_dataset"),
     "envs.io.errors": ("IllegalMove", "InputError"),
     "envs.core.game": ("Game", "View", "new_game"),
-    "envs.core.registry": ("GAMES", "definition"),
+    "envs.core.registry": ("definition",),
     "envs.core.records": ("from_record", "read_records"),
     "api.envs": ("make_batch", "make_vec_env"),
     "api.learning": ("exploit", "train", "train_seeds"),
@@ -69,11 +71,13 @@ def __getattr__(name: str) -> Any:
         if name in names:
             globals()[name] = getattr(import_module(f"quatorze.{home}"), name)
             return globals()[name]
+    if name in GAMES:
+        return import_module(f"quatorze.{name}")
     raise AttributeError(f"module 'quatorze' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *GAMES, "__version__"]
 
 
 register_on_import()

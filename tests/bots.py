@@ -137,3 +137,43 @@ def tiny_trainer(**more):
         quatorze.train("piquet", folder, **{"steps": 1024, "seed": seed, **TINY, **more})
 
     return train_one
+
+
+class Hoarder:
+    """In Piquet, it fails if it is ever shown the same deal twice, from either side."""
+
+    def __init__(self):
+        self.hands = []
+
+    def note(self, hand):
+        """Two hands of one deal are equal or disjoint; those of two deals almost never are."""
+        for earlier in self.hands:
+            if earlier[1] != hand[1] and not earlier[0] & hand[0]:
+                raise KeyError("seen from both sides")
+            if earlier == hand:
+                raise KeyError("seen before")
+        self.hands.append(hand)
+
+
+class HoardingChooser(Hoarder):
+    def choose(self, view):
+        if view.phase == "exchange":
+            self.note((frozenset(view.hand), view.elder == view.seat))
+        return view.legal_moves()[0]
+
+
+class HoardingBatch(Hoarder):
+    def act(self, observations, masks):
+        for row in observations[masks[:, 36:72].sum(axis=1) == 12]:
+            self.note((frozenset(np.flatnonzero(row[:36]).tolist()), bool(row[398])))
+        return masks.argmax(axis=1)
+
+
+class HookedChooser(HoardingChooser):
+    def new_game(self, seed):
+        pass
+
+
+class HookedBatch(HoardingBatch):
+    def new_game(self, seed):
+        pass

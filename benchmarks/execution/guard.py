@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import time
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -29,22 +28,36 @@ class TooSlow(AgentFailed):
 class Guard:
     """A Player whose every failure is an AgentFailed. Each call has a seed of its own.
 
-    With `restore`, an agent that has no `new_game` starts each chunk of deals as it was made.
+    A named agent, or any `remote` one, has an instance for each seating of each line-up, so that
+    none meets a deal twice. If it has no `new_game`, it starts each chunk as it was made.
+    Without `catches`, the agent's own errors are raised.
     """
 
     policy = None
 
-    def __init__(self, handle: AgentHandle, restore: bool = False) -> None:
-        self.label, self.mode, self._handle = handle.label, handle.mode, handle
-        self._restores = restore and not handle.stateful
+    def __init__(self, handle: AgentHandle, remote: bool = False, catches: bool = True) -> None:
+        self.label, self.mode, self.ours = handle.label, handle.mode, handle.ours
+        self._handle, self._catches = handle, catches
+        self._replaceable = not handle.ours and (remote or not handle.live)
+        self._line_up: tuple[str, ...] = ()
+        self._instances: dict[int, Any] = {}
         self._failure: str | None = None
         self.seconds = 0.0
         self.killed_from_outside = False
 
-    def new_chunk(self) -> None:
-        with contextlib.suppress(AgentFailed):  # it was killed while idle, and will be made again
-            self.call("new_chunk", 0)
-        self.killed_from_outside = False
+    def new_seating(self, line_up: tuple[str, ...], seating: int) -> None:
+        if line_up != self._line_up:
+            self._line_up, self._instances = line_up, {}
+        if not self._replaceable:
+            self._agent = self._handle.agent
+            return
+        if not self._handle.stateful:
+            with contextlib.suppress(Exception):  # one that cannot be copied is made again
+                self._agent = copy.deepcopy(self._handle.agent)
+                return
+        if seating not in self._instances:
+            self._instances[seating] = self._handle.factory()
+        self._agent = self._instances[seating]
 
     def new_game(self, seed: int) -> None:
         self._seed, self._failure = seed << 32, None
@@ -71,16 +84,8 @@ class Guard:
         self.seconds += seconds
         return answer
 
-    @cached_property
-    def _agent(self) -> Any:
-        return self._handle.agent
-
     def call(self, method: str, seed: int, *arguments: Any) -> tuple[Any, float]:
         """The agent's answer, and the seconds that it took."""
-        if method == "new_chunk":
-            with contextlib.suppress(Exception):  # one that cannot be copied plays on as it is
-                self._agent = copy.deepcopy(self._handle.agent) if self._restores else self._agent
-            return None, 0.0
         if not self._handle.ours:
             seed_global_generators(seed)
             if method == "new_game":
@@ -93,7 +98,11 @@ class Guard:
             seconds = time.perf_counter() - start
             answer = np.asarray(answer) if method == "act" else answer
         except (Exception, SystemExit) as error:
+            if not self._catches:
+                raise
             raise AgentFailed(f"it raised {describe_error(error)}") from None
+        if not self._catches:
+            return answer, seconds
         if method == "choose" and not isinstance(answer, str):
             raise AgentFailed(f"a move must be text, not {quoted(answer)}")
         if method == "act" and answer.dtype.kind not in "iu":

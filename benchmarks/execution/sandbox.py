@@ -14,10 +14,11 @@ from typing import Any
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.users import describe_error
 from quatorze.benchmarks.execution.guard import AgentFailed, Guard, TooSlow
-from quatorze.benchmarks.execution.workers import leave_terminal_to_parent
+from quatorze.benchmarks.execution.workers import allowing_children, leave_terminal_to_parent
 from quatorze.envs.core.game import start_game
 from quatorze.envs.io.errors import InputError
 
+_STARTING = threading.Lock()  # starting a process changes settings that all threads share
 _GRACE = 0.25  # seconds for an answer to arrive; the agent's own clock decides whether it was late
 
 
@@ -32,21 +33,28 @@ class Sandbox(Guard):
         super().__init__(handle)
         self._timeout = timeout
         self._process: Any = None
+        self._seating: tuple[Any, ...] | None = None
         self._last_new_game: tuple[Any, ...] | None = None
 
+    def new_seating(self, line_up: tuple[str, ...], seating: int) -> None:
+        self._seating, self._last_new_game = (line_up, seating), None
+        if self._process is not None:
+            try:
+                self._pipe.send(("new_seating", *self._seating))
+                self._receive(None)
+            except (AgentFailed, OSError):  # it is started again, and then says what is wrong
+                self.close()
+
     def _start(self) -> None:
-        # A server that has imported this module forks each process, so a crash costs little time.
-        forks = "forkserver" in multiprocessing.get_all_start_methods()
-        context: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
-        if forks:
-            context.set_forkserver_preload(["loky", "quatorze.benchmarks.execution.preload"])
-        self._pipe, far_end = context.Pipe()
-        arguments = far_end, self._handle, dict(os.environ), bool(self._timeout)
-        process = context.Process(target=_serve, args=arguments, daemon=True)
-        with _without_main():
-            process.start()
-        self._process = process
-        far_end.close()
+        self._pipe, far_end = multiprocessing.Pipe()
+        arguments = far_end, self._handle, self._seating, dict(os.environ), bool(self._timeout)
+        with _STARTING, _without_main(), allowing_children(), contextlib.closing(far_end):
+            try:
+                self._process = _started("forkserver", arguments)
+            except (OSError, ValueError):
+                # Windows has no such server, one that was inherited through a fork is unusable,
+                # and its socket does not fit in a temporary folder with a long name.
+                self._process = _started("spawn", arguments)
         try:
             self._receive(None)
         except AgentFailed as error:
@@ -58,11 +66,11 @@ class Sandbox(Guard):
             self._last_new_game = method, seed, *arguments
         if self._process is None:
             self._start()
-            if method in ("choose", "act") and self._last_new_game:  # it died in mid-batch
+            if method != "new_game" and self._last_new_game:  # it died in mid-batch
                 self.call(*self._last_new_game)
         with contextlib.suppress(OSError):  # if it has died, the answer will say how
-            self._pipe.send((method, seed, *arguments))
-        return self._receive(None if method == "new_chunk" else self._timeout)
+            self._pipe.send(("call", method, seed, *arguments))
+        return self._receive(self._timeout)
 
     def _receive(self, timeout: float | None) -> tuple[Any, float]:
         ready = wait([self._pipe, self._process.sentinel], timeout and timeout + _GRACE)
@@ -97,6 +105,15 @@ class Sandbox(Guard):
             self._process = None
 
 
+def _started(method: str, arguments: tuple[Any, ...]) -> Any:
+    context: Any = multiprocessing.get_context(method)
+    # A server that has imported the games forks each process, so a crash costs little time.
+    context.set_forkserver_preload(["loky", "quatorze.benchmarks.execution.preload"])
+    process = context.Process(target=_serve, args=arguments, daemon=True)
+    process.start()
+    return process
+
+
 @contextlib.contextmanager
 def _without_main() -> Iterator[None]:
     """A new process would otherwise run the user's script again, to import it."""
@@ -107,7 +124,9 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _serve(pipe: Any, handle: AgentHandle, environment: dict[str, str], warm_up: bool) -> None:
+def _serve(
+    pipe: Any, handle: AgentHandle, seating: Any, environment: dict[str, str], warm_up: bool
+) -> None:
     def exit_with(parent: Any) -> None:
         parent.join()
         os._exit(1)
@@ -117,8 +136,9 @@ def _serve(pipe: Any, handle: AgentHandle, environment: dict[str, str], warm_up:
     multiprocessing.current_process().daemon = False  # so that the agent may start processes
     os.environ.clear()
     os.environ.update({"OMP_NUM_THREADS": "1"} | environment)
+    guard = Guard(handle, remote=True)
     try:
-        _ = handle.agent
+        guard.new_seating(*seating)
     except Exception as error:
         why = error if isinstance(error, InputError) else f"it raised {describe_error(error)}"
         pipe.send(AgentFailed(str(why)))
@@ -127,12 +147,13 @@ def _serve(pipe: Any, handle: AgentHandle, environment: dict[str, str], warm_up:
         view = start_game(handle.spec, handle.rules, 0).view()
         view.observation()
         view.sample(0).play(view.legal_moves()[0])
-    guard = Guard(handle, restore=True)
     pipe.send((None, 0.0))
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            request = pipe.recv()
+            name, *arguments = pipe.recv()
             try:
-                pipe.send(guard.call(*request))
+                pipe.send(getattr(guard, name)(*arguments) or (None, 0.0))
             except AgentFailed as error:
                 pipe.send(error)
+            except InputError as error:  # from making another instance
+                pipe.send(AgentFailed(str(error)))

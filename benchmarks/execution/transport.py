@@ -21,12 +21,12 @@ class Modules(MetaPathFinder, Loader):
     """Imports a user's modules from memory, by their paths from the folder that held them."""
 
     def __init__(self, files: Mapping[str, tuple[str, str]]) -> None:
-        self._files = files
+        self.files = files
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         stem = name.replace(".", "/")
-        package = any(path.startswith(f"{stem}/") for path in self._files)
-        found = self._files.get(f"{stem}/__init__.py" if package else f"{stem}.py")
+        package = any(path.startswith(f"{stem}/") for path in self.files)
+        found = self.files.get(f"{stem}/__init__.py" if package else f"{stem}.py")
         known = package or found
         return ModuleSpec(name, self, loader_state=found, is_package=package) if known else None
 
@@ -65,6 +65,8 @@ def _arrive(
     for path, known in unchanged:
         if not path.is_file() or file_hash(path) != known:
             raise InputError(f"{path} was changed during play. Put it back to go on")
-    if modules:
+    if modules and not any(
+        isinstance(one, Modules) and one.files == modules for one in sys.meta_path
+    ):
         sys.meta_path.insert(0, Modules(modules))
     return made_reproducibly(lambda: cloudpickle.loads(factory)())

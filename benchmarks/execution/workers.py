@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -33,6 +34,17 @@ def cores() -> int:
     return cpu_count()
 
 
+@contextlib.contextmanager
+def allowing_children() -> Iterator[None]:
+    """A worker of multiprocessing.Pool may start no process, lest it outlive it. Ours never do."""
+    process = multiprocessing.current_process()
+    before, process.daemon = process.daemon, False
+    try:
+        yield
+    finally:
+        process.daemon = before
+
+
 class LocalWorkers:
     """Each task is `task(shared, *arguments)`. If a worker dies, the tasks under way are redone."""
 
@@ -57,7 +69,8 @@ class LocalWorkers:
         from loky import BrokenProcessPool, Future
 
         try:
-            future = self._pool.submit(_call_with_shared, *call)
+            with allowing_children():
+                future = self._pool.submit(_call_with_shared, *call)
         except BrokenProcessPool as error:
             future = Future()
             future.set_exception(error)

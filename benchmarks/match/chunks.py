@@ -3,7 +3,7 @@
 import dataclasses
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -16,7 +16,6 @@ from quatorze.benchmarks.execution.transport import portable
 from quatorze.benchmarks.match.deals import DealSchedule, GameResults
 from quatorze.benchmarks.match.duplicate import DuplicateRunner
 from quatorze.envs.io.errors import InputError
-from quatorze.envs.runtime.runner import Player
 
 _LOADING = threading.Lock()  # a new runner loads its kernels, which one thread at a time must do
 
@@ -51,7 +50,7 @@ class Job:
 class ChunkRunner:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._players: dict[tuple[str, int], Player] = {}
+        self._players: dict[tuple[str, int], Guard | AgentHandle] = {}
         self._runner: DuplicateRunner | None = None
         self._seated = Chunk((), 0, 0)
         for name, version in job.versions().items() if job.sent_versions else ():
@@ -61,8 +60,7 @@ class ChunkRunner:
                     "versions of quatorze and Python"
                 )
 
-    def _player(self, label: str, copy: int) -> Player:
-        """An agent that sits twice at a table is two players, so that no card passes between."""
+    def _player(self, label: str, twin: bool) -> Guard | AgentHandle:
         job, handle = self._job, self._job.handles[label]
         if handle.mode == "compiled":
             return handle
@@ -71,14 +69,23 @@ class ChunkRunner:
                 return Sandbox(handle, job.move_timeout)
             if handle.name or job.move_timeout:
                 return Sandbox(portable(handle, other_machine=False), job.move_timeout)
-        handle = handle.copy() if copy else handle
-        return Guard(handle) if job.forfeits else handle
+        return Guard(handle.copy() if twin else handle, catches=job.forfeits)
+
+    def _seat(self, labels: Sequence[str]) -> list[Guard | AgentHandle]:
+        """An agent that sits twice at a table is two players, so that no card passes between."""
+        job, keys = self._job, []
+        local = [job.handles[label].live and not job.sent_versions for label in labels]
+        agents = [
+            id(job.handles[x].agent) if here else x for x, here in zip(labels, local, strict=True)
+        ]
+        for place, label in enumerate(labels):
+            keys.append(key := (label, agents[:place].count(agents[place])))
+            if key not in self._players:
+                self._players[key] = self._player(label, twin=key[1] > 0)
+        return [self._players[key] for key in keys]
 
     def play(self, chunk: Chunk) -> GameResults:
-        job = self._job
-        keys = [(label, chunk.agents[:n].count(label)) for n, label in enumerate(chunk.agents)]
-        self._players |= {key: self._player(*key) for key in keys if key not in self._players}
-        players = [self._players[key] for key in keys]
+        job, players = self._job, self._seat(chunk.agents)
         in_python = any(player.mode != "compiled" for player in players)
         seated = self._seated
         if not self._runner or chunk.agents != seated.agents or chunk.deals > seated.deals:
@@ -94,7 +101,7 @@ class ChunkRunner:
         with preserved_generators(), torch_threads(1):
             for _ in range(2):  # a kill may be no fault of the agent's, so it has a second chance
                 for guard in guards:
-                    guard.new_chunk()
+                    guard.killed_from_outside = False
                 results = self._runner.play(chunk.first, chunk.deals)
                 if not any(guard.killed_from_outside for guard in guards):
                     break

@@ -17,7 +17,7 @@ from quatorze.envs.core.rng import key_for
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.transcript import Transcript
-from quatorze.envs.jit.arrays import Floats
+from quatorze.envs.jit.arrays import Floats, Ints
 from quatorze.envs.runtime.runner import GameRunner
 from quatorze.envs.runtime.runner_loops import CUT_SHORT, DRAWN, FORFEIT
 
@@ -99,18 +99,27 @@ class DealSchedule:
     rules: Rules
     seed: int
     purpose: str = "evaluation"
+    duplicate: bool = True  # if not, every game of every line-up has a deal of its own
+
+    def deal_key(self, agents: Sequence[str]) -> int:
+        return self.key() if self.duplicate else self.key("fresh", *agents)
 
     def key(self, *use: str) -> int:
         return key_for(self.seed, self.purpose, self.spec.name, *use)
 
-    def replay(self, game: int, actions: Sequence[int]) -> tuple[Game, list[int]]:
+    def dealt(self, agents: Sequence[str], games: Ints) -> GameRunner:
+        """A runner that holds these games of a line-up as they are dealt."""
+        runner = GameRunner(self.spec, self.rules, [None] * self.rules.seats, len(games))
+        runner.slots["deal_key"] = self.deal_key(agents)
+        runner.deal_duplicates(games, self.duplicate)
+        return runner
+
+    def replay(
+        self, agents: Sequence[str], game: int, actions: Sequence[int]
+    ) -> tuple[Game, list[int]]:
         """The game of this number as these actions play it, and the place in each of its seats."""
-        seats = self.rules.seats
-        runner = GameRunner(self.spec, self.rules, [None] * seats, 1)
-        runner.slots["deal_key"] = self.key()
-        runner.deal_duplicates(runner.all, game)
+        runner, seats = self.dealt(agents, np.array([game])), self.rules.seats
         log = Transcript(self.spec, self.rules, runner.states.tobytes())
         log.actions += actions
-        return log.game(), [
-            (seat - int(runner.slots["rotation"][0])) % seats for seat in range(seats)
-        ]
+        rotation = int(runner.slots["rotation"][0])
+        return log.game(), [(seat - rotation) % seats for seat in range(seats)]

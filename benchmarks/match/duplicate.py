@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from quatorze.agents.handle import AgentHandle
 from quatorze.benchmarks.execution.guard import AgentFailed, Guard, TooSlow
 from quatorze.benchmarks.match.deals import DealSchedule, Fault, GameResults
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import Ints
-from quatorze.envs.runtime.runner import GameRunner, Player
+from quatorze.envs.runtime.runner import GameRunner
 from quatorze.envs.runtime.runner_loops import FORFEIT
 
 _FORFEIT_ACTION = -2  # never legal, so the kernel takes it for a forfeit
@@ -25,19 +26,27 @@ class DuplicateRunner:
     def __init__(
         self,
         schedule: DealSchedule,
-        players: Sequence[Player],
+        players: Sequence[Guard | AgentHandle],
         deals: int,
         *,
         forfeits: bool = False,
         keep_actions: bool = False,
     ) -> None:
         spec, rules = schedule.spec, schedule.rules
-        # A player that is given views may remember its game, so it plays one at a time.
-        num_envs = 1 if any(player.mode == "choose" for player in players) else deals * rules.seats
+        self._schedule, self._labels = schedule, tuple(player.label for player in players)
+        self._guards = [player for player in players if isinstance(player, Guard)]
+        # Two seatings of a deal show each other's hands, so a user's agent gets one at a time.
+        self._by_seating = schedule.duplicate and not all(player.ours for player in players)
+        num_envs = deals if self._by_seating else deals * rules.seats
+        if any(player.mode == "choose" for player in players):
+            num_envs = 1  # a player that is given views may remember its game
         self._runner = runner = GameRunner(
             spec, rules, players, num_envs, keep_actions=keep_actions, count_figures=True
         )
-        runner.slots["deal_key"], runner.slots["rng_key"] = schedule.key(), schedule.key("players")
+        runner.slots["deal_key"], runner.slots["rng_key"] = (
+            schedule.deal_key(self._labels),
+            schedule.key("players"),
+        )
         _ = runner.loops.advance.unchecked  # loaded now, and not on a player's clock
         self._players, self._forfeits, self._keeps = players, forfeits, keep_actions
         self._quick = all(player.policy and not player.policy.slow for player in players)
@@ -55,27 +64,38 @@ class DuplicateRunner:
         runner.seconds = results.timing[0] if first < _TIMED_DEALS or not self._quick else None
         results.timing[0] -= self._python_seconds()
         errors: dict[int, str] = {}
-        logs, envs = [], runner.all[:games]
-        for start in range(0, games, at_once):
+        logs, columns = [], (results.endings, results.margins, results.figures)
+        for rows in self._batches(games, at_once):
             self._errors: dict[int, str] = {}
-            runner.deal_duplicates(envs, first * seats + start)
+            runner.deal_duplicates(first * seats + rows, self._schedule.duplicate)
             runner.reset_batched_players()
-            runner.start(envs, ask=self._ask if self._forfeits else None)
-            rows = slice(start, start + at_once)
-            columns = results.endings[rows], results.margins[rows], results.figures[rows]
-            runner.loops.settle.unchecked(runner.states, runner.slots, runner.figures, *columns)
-            errors |= {start + env: error for env, error in self._errors.items()}
+            runner.start(runner.all[: len(rows)], ask=self._ask if self._forfeits else None)
+            runner.loops.settle.unchecked(
+                runner.states, runner.slots, runner.figures, rows, *columns
+            )
+            errors |= {int(rows[env]): error for env, error in self._errors.items()}
             if self._keeps:
-                played_in, actions = runner.logged_actions()
-                logs.append((np.bincount(played_in, minlength=len(envs)), actions))
+                envs, actions = runner.logged_actions()
+                logs.append((rows[envs], actions))
         results.timing[0] += self._python_seconds()
         if runner.seconds is not None:
             results.timing[1] = results.figures[:, :, 0].sum(axis=0)
         if self._keeps:
-            lengths, actions = map(np.concatenate, zip(*logs, strict=True))
-            results.lengths, results.actions = lengths.astype(np.int32), actions.astype(np.int16)
+            rows, actions = map(np.concatenate, zip(*logs, strict=True))
+            actions = actions[np.argsort(rows, kind="stable")] if self._by_seating else actions
+            results.lengths = np.bincount(rows, minlength=games).astype(np.int32)
+            results.actions = actions.astype(np.int16)
         results.faults = list(self._faults(results, errors))
         return results
+
+    def _batches(self, games: int, at_once: int) -> Iterator[Ints]:
+        """The games that are played together, as rows of the results."""
+        seatings = len(self._players) if self._by_seating else 1
+        for seating in range(seatings):
+            for guard in self._guards:
+                guard.new_seating(self._labels, seating)
+            rows = np.arange(seating, games, seatings)
+            yield from (rows[start : start + at_once] for start in range(0, len(rows), at_once))
 
     def _python_seconds(self) -> list[float]:
         return [player.seconds if isinstance(player, Guard) else 0.0 for player in self._players]

@@ -121,14 +121,14 @@ class MatchStats:
 
         None where the deals leave no variance to compare with.
         """
-        if self.deals < 2:
+        if self.deals < 2 or not self.schedule.duplicate:
             return None
         shares, probabilities = (
             shares_by_ending(self.seats),
             self.endings / (self.deals * self.seats),
         )
         apart = sum(self.scores.unpaired_variance(key, shares, probabilities) for key in keys)
-        paired = sum(self.scores.mean(key, self.deals).variances[0].variance for key in keys)
+        paired = sum(self.scores.paired_variance(key, self.deals) for key in keys)
         return apart / (paired * self.deals) if paired * self.deals > 1e-12 else None
 
     def faults(self) -> list[dict[str, Any]]:
@@ -151,10 +151,10 @@ def record_of(
     actions: list[int],
     fault: Fault | None,
 ) -> dict[str, Any]:
-    """A game's record, with a note of who sat where. One that was forfeited stops at the fault."""
-    game, places = schedule.replay(number, actions)
+    """A game's record, with who sat where. One that was forfeited stops at the fault."""
+    game, places = schedule.replay(agents, number, actions)
     seating = ", ".join(f"player {seat} is {agents[place]}" for seat, place in enumerate(places))
-    note = f"Deal {number // len(agents)}: {seating}"
+    note = f"Deal {number // len(agents) if schedule.duplicate else number}: {seating}"
     if fault:
         note += f". Player {places.index(fault.place)} forfeits here: {fault.error}"
-    return {**game.record(), "note": note}
+    return {**game.record(), "players": [agents[place] for place in places], "note": note}

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from quatorze.benchmarks.match.match_stats import MatchStats, Performance
-from quatorze.envs.runtime.runner_loops import FORFEIT
+from quatorze.benchmarks.match.schedule import Entry
+from quatorze.benchmarks.stats.sprt import SprtRun
+from quatorze.envs.runtime.runner_loops import CUT_SHORT, FORFEIT
 
 MAX_DEALS = 10**9
 VERSION = 1  # of results as JSON
@@ -25,20 +27,33 @@ class Result:
     faults: list[dict[str, Any]]
     duplicate_gain: float | None
     games_saved: int | None
+    duplicate: bool
+    caveats: list[str]  # whatever a reader must know before citing these figures
 
     @staticmethod
-    def fields_from(stats: MatchStats, gain: float | None) -> dict[str, Any]:
-        games = int(stats.endings.sum())
+    def fields_from(
+        stats: MatchStats, gain: float | None, entries: Sequence[Entry]
+    ) -> dict[str, Any]:
+        games, forfeited = int(stats.endings.sum()), int(stats.endings[:, FORFEIT:].sum())
+        unplayed = {
+            "forfeited, and count as losses for the agent at fault": forfeited,
+            "cut short at the limit on turns, and are shared evenly": stats.endings[
+                :, CUT_SHORT
+            ].sum(),
+        }
+        caveats = [f"{n:,} of {games:,} games were {how}." for how, n in unplayed.items() if n]
         return {
             "game": stats.schedule.spec.name,
             "rules": stats.schedule.rules.changed(),
             "seed": stats.schedule.seed,
             "deals": stats.deals,
             "games": games,
-            "forfeited": int(stats.endings[:, FORFEIT:].sum()),
+            "forfeited": forfeited,
             "faults": stats.faults(),
             "duplicate_gain": gain,
             "games_saved": None if gain is None else round(games * (gain - 1)),
+            "duplicate": stats.schedule.duplicate,
+            "caveats": caveats + [caveat for entry in entries for caveat in entry.caveats],
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,8 +72,16 @@ class MatchResult(Result, Performance):
     sprt: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, stats: MatchStats, labels: Sequence[str], **more: Any) -> "MatchResult":
+    def of(cls, stats: MatchStats, entries: Sequence[Entry], sprt: SprtRun | None) -> "MatchResult":
+        labels = [entry.label for entry in entries]
         first, *others = (stats.performance(side, label) for side, label in enumerate(labels))
-        fields = vars(first) | cls.fields_from(stats, stats.duplicate_gain([0]))
+        fields = vars(first) | cls.fields_from(stats, stats.duplicate_gain([0]), entries)
         agents = [labels[side] for side in stats.line_ups[0].sides]
-        return cls(**fields, agents=agents, opponents=others, **more)
+        test = None
+        if sprt:
+            test = sprt.to_dict() | {
+                key: fields[key] for key in ("forfeited", "cut_short", "caveats")
+            }
+            if test["forfeited"] + test["cut_short"] == fields["games"]:
+                test["accepted"] = None  # no game says anything of strength
+        return cls(**fields, agents=agents, opponents=others, sprt=test)

@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     handles: Sequence[AgentHandle] = ()
     run: str | None = None  # for a snapshot: its run, and the steps done
     steps: int = 0
+    caveats: Sequence[str] = ()
 
 
 def _seatings(group: int, seats: int) -> list[tuple[int, ...]]:

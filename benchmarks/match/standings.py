@@ -98,7 +98,7 @@ def tournament_result(
         if side.run
     ]
     return TournamentResult(
-        **Result.fields_from(stats, stats.duplicate_gain(list(means))),
+        **Result.fields_from(stats, stats.duplicate_gain(list(means)), sides),
         players=stats.seats,
         standings=standings,
         pairings=ranked,

@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import sqlite3
+import sys
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ import numpy as np
 from quatorze.agents.handle import AgentHandle
 from quatorze.benchmarks.execution.identity import matches_version_1
 from quatorze.benchmarks.match.deals import DealSchedule, Fault, GameResults
+from quatorze.envs.core.registry import definition
+from quatorze.envs.core.rng import check_seed
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import locked
 
@@ -23,6 +27,7 @@ VERSION = 2
 FILE = "results.sqlite"
 _APPLICATION = int.from_bytes(b"qz14")
 _COMMIT_SECONDS = 0.25
+_PATIENCE = 3  # seconds of waiting for a lock before saying so
 _ARRAYS = {
     "endings": "i1",
     "margins": "<f8",
@@ -49,8 +54,33 @@ CREATE TABLE faults (
 );
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {VERSION};
-COMMIT;
 """
+
+
+class _Patient(sqlite3.Connection):
+    """Waits for as long as another program holds the file, as a half-read query does."""
+
+    def _waiting(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        for attempt in itertools.count():
+            try:
+                return method(*arguments)
+            except sqlite3.OperationalError as error:
+                if getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY":
+                    raise
+                if not attempt:
+                    print(
+                        f"quatorze: waiting for another program to let go of {FILE}",
+                        file=sys.stderr,
+                    )
+
+    def execute(self, *arguments: Any) -> Any:
+        return self._waiting(super().execute, *arguments)
+
+    def executemany(self, *arguments: Any) -> Any:
+        return self._waiting(super().executemany, *arguments)
+
+    def commit(self) -> None:
+        self._waiting(super().commit)
 
 
 class Store:
@@ -69,12 +99,41 @@ class Store:
             raise InputError(f"{path} is a database, but not one of quatorze's results")
         if version > VERSION:
             raise InputError(f"{path} has version {version}; this quatorze reads up to {VERSION}")
-        rows = database.execute("SELECT id, agents FROM line_ups") if tables else []
-        self.line_ups = {tuple(json.loads(agents)): number for number, agents in rows}
+        with self._parsing():
+            rows = database.execute("SELECT id, agents FROM line_ups") if tables else []
+            self.line_ups = {tuple(json.loads(agents)): int(number) for number, agents in rows}
+
+    @contextlib.contextmanager
+    def _parsing(self, where: str = "") -> Iterator[None]:
+        """SQLite has no checksums, so damage may show only when a value is used."""
+        try:
+            yield
+        except (zlib.error, ValueError, TypeError, LookupError, AttributeError) as error:
+            raise InputError(f"{self.path} is damaged{where} ({error})") from None
 
     def about(self) -> dict[str, Any]:
-        rows = self._database.execute("SELECT key, value FROM about")
-        return {key: json.loads(value) for key, value in rows}
+        """The terms of play and the last command, as the present version of the file has them."""
+        with self._parsing():
+            rows = self._database.execute("SELECT key, value FROM about")
+            about = {key: json.loads(value) for key, value in rows}
+            if about["terms"].pop("hash of the rules' code", None):
+                about["terms"] |= {"version of the rules": 1, "duplicate": True}
+            return about
+
+    def schedule(self) -> DealSchedule:
+        about = self.about()
+        with self._parsing():
+            terms, spec = about["terms"], definition(about["terms"]["game"])
+            rules = spec.rules.parse(about["rules"])
+            return DealSchedule(
+                spec, rules, check_seed(terms["seed"]), duplicate=terms["duplicate"]
+            )
+
+    def last_command(self) -> tuple[dict[int, tuple[str, ...]], int]:
+        """Its line-ups by their numbers, and the deals that it asked for."""
+        about, seated = self.about(), {number: agents for agents, number in self.line_ups.items()}
+        with self._parsing():
+            return {number: seated[number] for number in about["line_ups"]}, int(about["deals"])
 
     def note(self, **about: Any) -> None:
         rows = [(key, json.dumps(value)) for key, value in about.items()]
@@ -97,6 +156,7 @@ class Store:
             "game": schedule.spec.name,
             **{f"rule {name}": value for name, value in dataclasses.asdict(schedule.rules).items()},
             "seed": schedule.seed,
+            "duplicate": schedule.duplicate,
             "move timeout": move_timeout,
             "version of the rules": schedule.spec.rules_version,
         }
@@ -104,8 +164,6 @@ class Store:
         started = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
         seen = {label for row, n in self.line_ups.items() if (n,) in started for label in row}
         stored = self.about()["terms"] if started else {}
-        if stored.pop("hash of the rules' code", None):  # as version 1 of this file named them
-            stored["version of the rules"] = 1
         for name, value in stored.items():
             if terms.get(name) != value:
                 raise InputError(
@@ -114,7 +172,8 @@ class Store:
                 )
         query = "SELECT label, name, parameters, version, hash FROM agents"
         for label, name, values, version, known in self._database.execute(query):
-            row = {"name": name, "parameters": json.loads(values), "version": version}
+            with self._parsing():
+                row = {"name": str(name), "parameters": json.loads(values), "version": version}
             changed = label in seen and label in agents and agents[label]["hash"] != known
             if changed and not matches_version_1(handles[label], row | {"hash": known}):
                 raise InputError(
@@ -143,7 +202,12 @@ class Store:
         """The deals in the chunk that starts here; 0 if there is none."""
         query = "SELECT deals FROM chunks WHERE line_up = ? AND first_deal = ?"
         row = self._database.execute(query, (self.line_ups[agents], first)).fetchone()
-        return row[0] if row else 0
+        with self._parsing():
+            return max(row[0], 0) if row else 0
+
+    def deals_played(self, agents: tuple[str, ...]) -> float:
+        query = "SELECT total(deals) FROM chunks WHERE line_up = ?"
+        return self._database.execute(query, (self.line_ups[agents],)).fetchone()[0]
 
     def read(self, agents: tuple[str, ...], deal: int) -> GameResults:
         """The chunk that holds this deal."""
@@ -153,10 +217,12 @@ class Store:
             "WHERE line_up = ? AND first_deal <= ? ORDER BY first_deal DESC LIMIT 1",
             (number, deal),
         ).fetchone()
-        if not row or deal >= row[0] + row[1]:
+        with self._parsing():
+            found = row and deal < row[0] + row[1]
+        if not found:
             raise InputError(f"{self.path} holds no deal {deal} for line-up {number}")
         first, deals, *blobs = row
-        try:
+        with self._parsing(f" at deal {first}"):
             arrays = (
                 np.frombuffer(zlib.decompress(blob), kind)
                 for blob, kind in zip(blobs, _ARRAYS.values(), strict=True)
@@ -165,14 +231,13 @@ class Store:
             shape = deals * seats, seats
             columns = endings, margins.reshape(shape), figures.reshape(*shape, -1)
             results = GameResults(first, *columns, timing.reshape(2, seats), [], lengths, actions)
-        except (zlib.error, ValueError, TypeError) as error:
-            raise InputError(f"{self.path} is damaged at deal {first} ({error})") from None
         faults = self._database.execute(
             "SELECT game, place, error FROM faults "
             "WHERE line_up = ? AND game >= ? AND game < ? ORDER BY game",
             (number, first * seats, (first + deals) * seats),
         )
-        results.faults = [Fault(g, place, why, results.actions_of(g)) for g, place, why in faults]
+        with self._parsing():
+            results.faults = [Fault(g, at, why, results.actions_of(g)) for g, at, why in faults]
         return results
 
     def write(self, agents: tuple[str, ...], results: GameResults) -> None:
@@ -196,9 +261,9 @@ class Store:
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[Store]:
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database:
+        with contextlib.closing(sqlite3.connect(path, _PATIENCE, factory=_Patient)) as database:
             yield Store(path, database)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damage
         raise InputError(f"cannot use {path}: {error}") from None
 
 

@@ -1,6 +1,7 @@
 """A tournament's figures, as SVG with the numbers behind each."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from matplotlib.ticker import EngFormatter
 
 from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.report.exports import Row, flat
+from quatorze.benchmarks.report.findings import caveats
 
 BLUE = "#2b6cb0"
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#e8955c", "#ffffff", "#6aa5dc"])
@@ -107,6 +109,10 @@ def _drawn(
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the reader's own fonts draw the text
         rows = draw(figure := Figure(layout="constrained"), result)
+        if result.caveats:  # a figure may be shown without its report
+            lines = [textwrap.fill(line, 110) for line in caveats(result)]
+            figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=7, color="#a03020")
+            figure.set_figheight(figure.get_figheight() + 0.13 * len("\n".join(lines).splitlines()))
         figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
     return Chart(file.getvalue(), rows)
 

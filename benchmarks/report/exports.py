@@ -3,16 +3,18 @@
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from quatorze.benchmarks.match.deals import DealSchedule, GameResults
 from quatorze.benchmarks.match.match_stats import Performance, record_of
 from quatorze.benchmarks.match.results import MatchResult
 from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.match.store import Store, reading
-from quatorze.envs.core.registry import definition
 from quatorze.envs.io.errors import InputError, one_of, quoted
 from quatorze.envs.io.files import replacing, write_atomically, write_csv, write_json
 from quatorze.envs.runtime.runner_loops import CUT_SHORT, DRAWN, FORFEIT
@@ -58,12 +60,6 @@ def save(result: MatchResult | TournamentResult, store: Store) -> None:
         (folder / FORFEITS).unlink(missing_ok=True)
 
 
-def schedule_of(store: Store) -> DealSchedule:
-    about = store.about()
-    kind = definition(about["terms"]["game"])
-    return DealSchedule(kind, kind.rules.parse(about["rules"]), about["terms"]["seed"])
-
-
 def record_in(
     schedule: DealSchedule,
     agents: tuple[str, ...],
@@ -92,30 +88,44 @@ class Results:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
         with reading(self.folder) as store:
-            self._schedule = schedule_of(store)
+            self._schedule = store.schedule()
 
     def _chunks(self) -> Iterator[tuple[int, tuple[str, ...], GameResults]]:
         with reading(self.folder) as store:
-            about = store.about()
-            seated = {number: agents for agents, number in store.line_ups.items()}
-            for number in about["line_ups"]:
+            line_ups, deals = store.last_command()
+            for number, agents in line_ups.items():
                 first = 0
-                while first < about["deals"] and store.deals_at(seated[number], first):
-                    results = store.read(seated[number], first).head(about["deals"] - first)
-                    yield number, seated[number], results
+                while first < deals and store.deals_at(agents, first):
+                    results = store.read(agents, first).head(deals - first)
+                    yield number, agents, results
                     first += results.deals
 
+    @property
+    def finished(self) -> bool:
+        """Whether the last command has played all its games."""
+        with reading(self.folder) as store:
+            line_ups, deals = store.last_command()
+            return all(store.deals_played(agents) >= deals for agents in line_ups.values())
+
     def games(self) -> Iterator[dict[str, Any]]:
-        """A row a game. The numbered columns are by order of play: 1 is elder, or plays first."""
+        """A row for each game.
+
+        The numbered columns are by order of play: 1 is elder, or plays first. `seat_1` is the seat
+        of `agent_1` in the game's record.
+        """
         names = self._schedule.spec.figures.names
         for number, agents, results in self._chunks():
             seats, errors = len(agents), {fault.game: fault.error for fault in results.faults}
-            columns = results.endings, results.shares, results.margins, results.figures
+            games = results.first * seats + np.arange(len(results.endings))
+            openers = self._schedule.dealt(agents, games).states["to_move"]
+            columns = results.endings, results.shares, results.margins, results.figures, openers
             rows = zip(*(column.tolist() for column in columns), strict=True)
-            for game, (ending, shares, margins, figures) in enumerate(rows, results.first * seats):
+            for game, (ending, shares, margins, figures, opener) in enumerate(
+                rows, results.first * seats
+            ):
                 row = {
                     "id": f"t{number}g{game}",
-                    "deal": game // seats,
+                    "deal": game // seats if self._schedule.duplicate else game,
                     "ending": "forfeit" if ending >= FORFEIT else _ENDINGS.get(ending, "won"),
                     "winner": agents[ending] if ending < seats else None,
                     "forfeited_by": agents[ending - FORFEIT] if ending >= FORFEIT else None,
@@ -126,6 +136,8 @@ class Results:
                     own = {"agent": agents[place], "score": shares[place], "margin": margins[place]}
                     own |= dict(zip(names, figures[place], strict=True))
                     row |= {f"{name}_{position + 1}": value for name, value in own.items()}
+                # These come last, so that the columns of release 735ecc3 stay in their places.
+                row |= {f"seat_{n + 1}": (opener + n) % seats for n in range(seats)}
                 yield row
 
     def records(self) -> Iterator[dict[str, Any]]:
@@ -154,6 +166,8 @@ class Results:
             raise InputError(f"{path} already exists: remove it, or choose another name")
         if not path.parent.is_dir():
             raise InputError(f"there is no folder {path.parent} to write {path.name} in")
+        if not self.finished:
+            warnings.warn(f"{self.folder} is unfinished: these are its games so far", stacklevel=2)
         if kind == ".csv":
             write_csv(path, self.games())
             return

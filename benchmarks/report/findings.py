@@ -18,10 +18,13 @@ def headline(result: MatchResult | TournamentResult) -> str:
         what = f"{result.agent} against {', '.join(result.agents[1:])}"
     else:
         what = "a round robin" if result.format == "round robin" else "one against the field"
-    return (
-        f"{result.game}{rules}: {what}. {result.deals:,} deals from every seat, "
-        f"{result.games:,} games, seed {result.seed}. Intervals are 95%."
-    )
+    games = f"{result.deals:,} deals from every seat, {result.games:,} games"
+    games = games if result.duplicate else f"{result.games:,} games, each on a fresh deal"
+    return f"{result.game}{rules}: {what}. {games}, seed {result.seed}. Intervals are 95%."
+
+
+def caveats(result: Result) -> list[str]:
+    return [f"Caution: {caveat}" for caveat in result.caveats]
 
 
 def standings(result: TournamentResult) -> TextTable:
@@ -88,6 +91,8 @@ def forfeits(result: Result) -> list[str]:
 
 
 def savings(result: Result) -> str:
+    if not result.duplicate:
+        return "No deal was played twice, so the luck of the cards does not cancel."
     if result.duplicate_gain is None or result.games_saved is None:
         return "Every deal gave the same score, so what duplicate deals save cannot be measured."
     saved = f"{result.games_saved:,} games" if result.games_saved > 0 else "no games"
@@ -121,6 +126,10 @@ def sprt_verdict(result: MatchResult) -> list[str]:
         "H0": f"H0 accepted: {result.agent} is less than {test['elo1']:g} Elo ahead",
         None: "undecided",
     }[test["accepted"]]
+    if (unplayed := test["forfeited"] + test["cut_short"]) == result.games:
+        answer = "no verdict on strength, as every game was forfeited or cut short"
+    elif unplayed:
+        answer += f", counting {unplayed:,} games that were forfeited or cut short"
     low, high = test["bounds"]
     return [
         f"SPRT after {result.deals:,} deals: {answer} (log ratio {test['llr']:.2f}, bounds "
@@ -137,7 +146,8 @@ def markdown(result: TournamentResult) -> str:
         cells[0] = _escaped(cells[0])
     rule = ["---", *["---:"] * (len(header) - 1)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return "\n\n".join([_escaped(headline(result)), table, _escaped(" ".join(verdicts(result)))])
+    above = map(_escaped, (headline(result), *caveats(result)))
+    return "\n\n".join([*above, table, _escaped(" ".join(verdicts(result)))])
 
 
 def _escaped(text: str) -> str:

@@ -8,7 +8,7 @@ from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.match.store import Store
 from quatorze.benchmarks.report import findings
 from quatorze.benchmarks.report.charts import charts, heat
-from quatorze.benchmarks.report.exports import FIGURES, REPORT, record_in, schedule_of
+from quatorze.benchmarks.report.exports import FIGURES, REPORT, record_in
 from quatorze.benchmarks.report.viewer import TEMPLATES, games_section
 from quatorze.benchmarks.stats.means import LineUp
 from quatorze.envs.core.game import Game
@@ -26,7 +26,7 @@ def _samples(
     """The first deal of the best agents' line-ups, from each seat, and then some forfeits."""
     ranks = {row.agent: rank for rank, row in enumerate(result.standings)}
     best = sorted(line_ups, key=lambda one: sorted(ranks[labels[side]] for side in set(one.sides)))
-    schedule = schedule_of(store)
+    schedule = store.schedule()
     for agents, _, _ in best[: max(1, _SAMPLES // result.players)]:
         results = store.read(agents, 0)
         for game in range(result.players):

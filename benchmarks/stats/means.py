@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quatorze.benchmarks.stats.intervals import Mean, Variance
+from quatorze.benchmarks.stats.intervals import Mean, Variance, variance_of_mean
 from quatorze.envs.jit.arrays import Floats
 
 # Deals are summed in blocks of this many, so that rounding never depends on how play was cut up.
@@ -49,6 +49,7 @@ class Means:
             for line_up, named in zip(line_ups, terms, strict=True)
         ]
         self._parts = [np.zeros(len(named)) for named in terms]
+        self._squares = [np.zeros(len(named)) for named in terms]
         self._block = np.zeros((len(self._row), BLOCK))
         self._sums = np.zeros((2, len(self._row)))
 
@@ -63,6 +64,7 @@ class Means:
         by_deal = weights @ values.reshape(-1, weights.shape[1]).T
         self._block[self._rows[number], : by_deal.shape[1]] += by_deal
         self._parts[number] += by_deal.sum(axis=1)
+        self._squares[number] += np.einsum("kd,kd->k", by_deal, by_deal)
 
     def close_block(self) -> None:
         self._sums += self._block.sum(axis=1), np.square(self._block).sum(axis=1)
@@ -86,6 +88,19 @@ class Means:
         variances = (Variance(float(np.var(row, ddof=1)) / len(row), len(row) - 1) for row in seeds)
         total, squares = self._sums[:, self._row[key]].tolist()
         return Mean(deals, total, squares, tuple(variances))
+
+    def paired_variance(self, key: Hashable, deals: int) -> float:
+        """The variance of the mean over duplicate deals.
+
+        With a method's seeds, line-ups count as independent: that all its seeds meet the same
+        cards is no effect of duplication.
+        """
+        if all(self._line_ups[number].weight == 1 for number, _ in self._terms[key]):
+            return self.mean(key, deals).variances[0].variance
+        sums = (
+            (self._parts[n][column], self._squares[n][column]) for n, column in self._terms[key]
+        )
+        return float(sum(variance_of_mean(deals, *pair).variance for pair in sums))
 
     def unpaired_variance(self, key: Hashable, values: Floats, probabilities: Floats) -> float:
         """A sample's variance if every game had a deal of its own.

@@ -22,7 +22,7 @@ from quatorze.envs.io.parsing import as_meant, split_move
 VERSION = 1  # assumed for a record that gives none
 MAX_FILE_BYTES = 256 * 2**20
 MAX_NESTING = 100
-_KEYS = ("game", "rules", "moves", "note", "result", "version")
+_KEYS = ("game", "rules", "moves", "players", "note", "result", "version")
 
 
 def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:

@@ -108,11 +108,11 @@ class GameRunner:
         """Deal each environment's next game. `start` must follow."""
         self.loops.begin.unchecked(self.states, self.slots, self._policy_states, envs, draw_seats)
 
-    def deal_duplicates(self, envs: Ints, first: int) -> None:
-        """Deal a match's games, starting with game number `first`. `start` must follow."""
+    def deal_duplicates(self, games: Ints, same_deal: bool) -> None:
+        """Deal these games of a match in the first environments. `start` must follow."""
         self.figures[:] = 0
         deal = self.loops.begin_duplicates.unchecked
-        deal(self.states, self.slots, self._policy_states, envs, first)
+        deal(self.states, self.slots, self._policy_states, self.all[: len(games)], games, same_deal)
 
     def start(self, envs: Ints, recorded: Game | None = None, ask: Ask | None = None) -> None:
         """Begin the games just dealt, or continue a recorded one, and `advance` them."""

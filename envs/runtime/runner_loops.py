@@ -180,15 +180,21 @@ def pay(
 
 @kernel
 def begin_duplicates(
-    states: States, slots: Slots, policy_states: PolicyStateRows, envs: Ints, first: int
+    states: States,
+    slots: Slots,
+    policy_states: PolicyStateRows,
+    envs: Ints,
+    games: Ints,
+    same_deal: bool,
 ) -> None:
-    """Start a match's games from number `first`. Each deal is played once for each player.
+    """Deal these games of a match. Player 0 plays after `game % players` others.
 
-    Player 0 plays first in a deal's first game, second in its second, and so on.
+    With `same_deal`, each run of `players` games shares one deal.
     """
     players = int(states[0]["players"])
     for env in envs:
-        slots[env]["games"], slots[env]["rotation"] = divmod(first + env, players)
+        slots[env]["games"] = games[env] // players if same_deal else games[env]
+        slots[env]["rotation"] = games[env] % players
     begin(states, slots, policy_states, envs, False)
     for env in envs:
         slots[env]["rotation"] = (slots[env]["rotation"] + states[env]["to_move"]) % players
@@ -199,25 +205,26 @@ def settle(
     states: States,
     slots: Slots,
     counted: FigureRows,
+    rows: Ints,
     endings: Endings,
     margins: Margins,
     figures: FigureRows,
 ) -> None:
     """Write each game's ending, margins and figures. A forfeit costs at least MARGIN_UNIT."""
     players = margins.shape[1]
-    for env in range(len(endings)):
-        state, slot = states[env], slots[env]
+    for env in range(len(rows)):
+        state, slot, row = states[env], slots[env], rows[env]
         offender = slot["offender"]
         cost = 0.0 if offender == NOBODY else max(game.MARGIN_UNIT, -game.margin(state, offender))
-        endings[env] = CUT_SHORT if state["truncated"] else DRAWN
+        endings[row] = CUT_SHORT if state["truncated"] else DRAWN
         for player in range(players):
             seat = slot["rotation"] + player
             seat -= players if seat >= players else 0
             if offender == NOBODY:
-                margins[env, player] = game.margin(state, seat)
-                endings[env] = player if seat == state["winner"] else endings[env]
+                margins[row, player] = game.margin(state, seat)
+                endings[row] = player if seat == state["winner"] else endings[row]
             else:
-                margins[env, player] = -cost if seat == offender else cost / (players - 1)
-                endings[env] = FORFEIT + player if seat == offender else endings[env]
+                margins[row, player] = -cost if seat == offender else cost / (players - 1)
+                endings[row] = FORFEIT + player if seat == offender else endings[row]
             for figure in range(figures.shape[2]):
-                figures[env, player, figure] = counted[env, seat, figure]
+                figures[row, player, figure] = counted[env, seat, figure]

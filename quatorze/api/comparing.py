@@ -78,6 +78,7 @@ def match(
     *,
     out: Folder | None = None,
     sprt: bool | Mapping[str, float] = False,
+    duplicate: bool = True,
     move_timeout: float | None = None,
     ray: str | None = None,
     rules: Mapping[str, Any] | None = None,
@@ -96,6 +97,8 @@ def match(
         out: A folder for the games and results. What it already holds is not played again.
         sprt: Stop as soon as the answer is known: True, or a dict of `elo0`, `elo1`, `alpha`
             and `beta`.
+        duplicate: If False, every game has a fresh deal, as an agent that remembers past games
+            needs. There are as many games, with the seats shared as evenly.
         move_timeout: The seconds after which a user's agent forfeits the game.
         ray: The address of a running Ray cluster to play on.
         rules: The game's options. Piquet's own `deals` must go here.
@@ -111,7 +114,9 @@ def match(
         test = Sprt(**{one_of("SPRT setting", key, vars(Sprt())): asked[key] for key in asked})
     given, spec = with_labels(agents), definition(game)
     parsed = spec.rules.merged(spec.rules.for_seats(len(given)), rules, options)
-    schedule = DealSchedule(spec, parsed, check_seed(seed))
+    schedule = DealSchedule(
+        spec, parsed, check_seed(seed), duplicate=yes_or_no("duplicate", duplicate)
+    )
     deals = (SPRT_DEALS if test else DEALS) if deals is None else deals
     folder = None if out is None else as_path("out", out)
     entries = partial(load_entries, given, [], schedule, twins=True)
@@ -134,6 +139,7 @@ def tournament(
     snapshots: Folder | Sequence[Folder] = (),
     pairs: bool = False,
     anchor: str | None = None,
+    duplicate: bool = True,
     move_timeout: float | None = None,
     ray: str | None = None,
     rules: Mapping[str, Any] | None = None,
@@ -143,8 +149,8 @@ def tournament(
     """Rate agents in a round robin, with every line-up on the same deals.
 
     Args:
-        game, agents, deals, seed, workers, move_timeout, ray, rules, progress, **options: As in
-            `match`.
+        game, agents, deals, seed, workers, duplicate, move_timeout, ray, rules, progress,
+            **options: As in `match`.
         out: A folder for the games, exports and report. What it holds is not played again.
         field: Play only the first agent against the rest.
         snapshots: Training runs whose every snapshot is entered, with `greedy` to anchor them.
@@ -168,7 +174,12 @@ def tournament(
         given += [] if label_of_built_in(given, ANCHOR) else [(None, ANCHOR)]
     elif len(given) < 2:
         raise InputError(f"a tournament takes at least 2 agents, not {len(given)}")
-    schedule = DealSchedule(spec, spec.rules.merged(trained, rules, options), check_seed(seed))
+    schedule = DealSchedule(
+        spec,
+        spec.rules.merged(trained, rules, options),
+        check_seed(seed),
+        duplicate=yes_or_no("duplicate", duplicate),
+    )
     field, pairs = yes_or_no("field", field), yes_or_no("pairs", pairs)
     folder = None if out is None else as_path("out", out)
     entries = partial(load_entries, given, runs, schedule, twins=False)

@@ -73,6 +73,9 @@ def write_dataset(
         load_agent(agents[min(place, len(agents) - 1)], spec, config.rules)
         for place in range(seats)
     ]
+    for place, handle in enumerate(line_up):  # no card may pass between one object's seats
+        if any(handle.agent is earlier.agent for earlier in line_up[:place]):
+            line_up[place] = handle.copy()
     _check_free(as_path("out", out), overwrite)
     parts = record(config, line_up, games, seed)
 

@@ -1,5 +1,6 @@
 """From what a user enters in a match or tournament to its entries, and back to a command line."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -136,21 +137,31 @@ def _unshowable(character: str) -> bool:
 def command_line(
     kind: str, given: Given, runs: Sequence[str], schedule: DealSchedule, **flags: Any
 ) -> str:
-    words = ["quatorze", kind, schedule.spec.name]
-    words += [word for label, agent in given for word in _words(label, agent)]
-    words += [word for run in runs for word in ("--snapshots", run)]
+    entered = [_words(label, agent) for label, agent in given]
+    words = [word for run in runs for word in ("--snapshots", run)]
     for name, value in schedule.rules.changed().items():
         words += ["--rule", f"{name}={str(value).lower()}"]
-    for name, value in {"seed": schedule.seed, **flags}.items():
+    flags = {"seed": schedule.seed, "no_duplicate": not schedule.duplicate, **flags}
+    for name, value in flags.items():
         if value is not None and value is not False:
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return shlex.join(words)
+    if any(first.startswith("-") for first, *_ in entered):  # it would be read as a flag
+        words = [*(word for _, *rest in entered for word in rest), *words, "--"]
+        words += [first for first, *_ in entered]
+    else:
+        words = [*itertools.chain.from_iterable(entered), *words]
+    return shlex.join(["quatorze", kind, schedule.spec.name, *words])
 
 
 def _words(label: str | None, agent: Any) -> list[str]:
+    """The agent's argument, then any options that go with it."""
     name = name_of(agent)
-    if name and not (label and "," in label):  # a comma would end a parameter
-        return [_with(name, label=label) if label else name]
+    if name and not label:
+        return [name]
+    if name and label and "," not in label and label == label.strip():
+        parameters = split_name(name)[1]
+        if "label" not in parameters:
+            return [f"{name}{',' if parameters else ':'}label={label}"]
     if not (name or isinstance(agent, list)):
         return [f"<{label or label_of(agent)}>"]
     names = [name] if name else [name_of(one) or f"<{label_of(one)}>" for one in agent]

@@ -1,0 +1,90 @@
+"""Duplicate deals show an agent nothing that its seat cannot know."""
+
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+import quatorze
+from tests.bots import First, HoardingBatch, HookedChooser, bot, timeless
+from tests.training_runs import tiny_run
+
+HOARDERS = ["HoardingChooser", "HoardingBatch", "HookedChooser", "HookedBatch"]
+
+
+def test_no_call_holds_two_seatings_of_a_deal():
+    class Batches:
+        elders = []  # noqa: RUF012
+
+        def act(self, observations, masks):
+            self.elders.append(set(observations[:, 398].tolist()))
+            return masks.argmax(axis=1)
+
+    quatorze.match("piquet", [Batches(), "greedy"], 30)
+    assert {frozenset(call) for call in Batches.elders} == {frozenset({0}), frozenset({1})}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", HOARDERS)
+def test_a_named_agent_never_meets_a_deal_twice_in_any_seat_or_line_up(kind):
+    result = quatorze.tournament("piquet", [bot(kind), "greedy", "random"], 4)
+    assert (result.games, result.forfeited) == (24, 0)
+
+
+@pytest.mark.slow
+def test_nor_does_one_that_a_training_run_is_evaluated_against(tmp_path):
+    run = tiny_run("piquet", tmp_path, evaluate_against=[bot("HookedBatch")])
+    assert len(run.evaluations) == 3
+
+
+@pytest.mark.parametrize("kind", [HoardingBatch, HookedChooser])
+def test_a_live_agent_that_remembers_needs_fresh_deals(kind):
+    with pytest.warns(quatorze.ForfeitWarning, match="seen"):
+        quatorze.match("piquet", [kind(), "greedy"], 3)
+    with warnings.catch_warnings(action="error"):
+        result = quatorze.tournament("piquet", [kind(), "greedy", "random"], 3, duplicate=False)
+    assert (result.games, result.duplicate, result.duplicate_gain) == (18, False, None)
+
+
+@pytest.mark.parametrize(("game", "rules"), [("piquet", {}), ("le14", {"num_players": 3})])
+def test_without_duplicates_every_game_has_its_own_deal_and_seats_are_even(game, rules, tmp_path):
+    agents = {"a": "greedy", "b": "random", "c": "greedy"}
+
+    def play(deals, **more):
+        return quatorze.tournament(game, agents, deals, duplicate=False, **rules, **more)
+
+    play(2, out=tmp_path)
+    result, stored = play(5, out=tmp_path), quatorze.open_results(tmp_path)
+    assert timeless(result) == timeless(play(5)) and "--no-duplicate" in result.command
+    assert len({record["moves"][0] for record in stored.records()}) == result.games
+    firsts = [row["agent_1"] for row in stored.games()]
+    assert firsts.count("a") == firsts.count("b") == firsts.count("c")
+    assert "each on a fresh deal" in (tmp_path / "report.html").read_text()
+    assert json.loads((tmp_path / "results.json").read_text())["duplicate"] is False
+    with pytest.raises(quatorze.InputError, match="duplicate is False, not True"):
+        quatorze.tournament(game, agents, 5, out=tmp_path, **rules)
+
+
+def test_fresh_deals_give_an_interval_that_covers():
+    results = [
+        quatorze.match("piquet", ["greedy", "greedy"], 100, seed, duplicate=False)
+        for seed in range(200)
+    ]
+    assert 0.91 <= np.mean([one.interval[0] < 0.5 < one.interval[1] for one in results]) < 1
+
+
+class Loyal(First):
+    def new_game(self, seed):
+        self.seat = None
+
+    def choose(self, view):
+        assert self.seat in (None, view.seat)
+        self.seat = view.seat
+        return super().choose(view)
+
+
+def test_one_object_entered_twice_has_a_copy_in_each_seat(tmp_path):
+    agent = Loyal()
+    assert quatorze.match("piquet", {"a": agent, "b": agent}, 2).forfeited == 0
+    assert quatorze.write_dataset("piquet", [agent], tmp_path, 2)["games"] == 2
