@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, Self
 
-from quatorze.agents.protocol import BaseAgent, build_move
+from quatorze.agents.base import BaseAgent
+from quatorze.agents.moves import move_from_states
 from quatorze.envs.core.game import View
 from quatorze.envs.core.registry import GAMES, game_name
 from quatorze.envs.core.rng import check_seed, key_for
@@ -164,7 +165,7 @@ class BuiltIn(BaseAgent):
             self._policy_states[view.name]["rng_key"] = self._rng_key
         policy_states = self._policy_states[view.name]
         decide = view.definition.specialise(policy_loops).decide
-        return build_move(view, lambda states: decide(states, policy_states))
+        return move_from_states(view, lambda states: decide(states, policy_states))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -10,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.agents.protocol import BaseAgent, choose_by_acting, has_act, has_choose, has_new_game
+from quatorze.agents.base import BaseAgent, end_game, hooks_of
+from quatorze.agents.moves import choose_by_acting
+from quatorze.agents.protocol import has_act, has_choose, has_new_game
 from quatorze.agents.sources import file_hash, source_files
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, WrongType, quoted
+from quatorze.envs.runtime.player import Games, Hooks, Mode
 from quatorze.envs.runtime.policy import CompiledPolicy
-from quatorze.envs.runtime.runner import Mode
 
 
 def is_ours(agent: object) -> bool:
@@ -61,6 +63,7 @@ class AgentHandle:
     spec: GameSpec
     rules: Rules
     mode: Mode
+    hooks: Hooks
     ours: bool
     stateful: bool
     files: dict[str, tuple[Path, str]]
@@ -77,7 +80,9 @@ class AgentHandle:
         )
         paths = source_files(agent) if name and not ours else {}
         files = {key: (path, file_hash(path)) for key, path in paths.items()}
-        handle = cls(label, name, factory, spec, rules, mode, ours, stateful, files)
+        handle = cls(
+            label, name, factory, spec, rules, mode, hooks_of(agent), ours, stateful, files
+        )
         handle.agent = agent
         return handle
 
@@ -98,11 +103,19 @@ class AgentHandle:
         if self.stateful:
             self.agent.new_game(seed)
 
-    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any:
-        return self.agent.act(observations, masks)
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Games) -> Any:
+        return self.agent.act(observations, masks, *games)
 
     def choose(self, view: View) -> str:
-        return choose_by_acting(self, view) if self.mode == "act" else self.agent.choose(view)
+        return (
+            choose_by_acting(self, view, self.hooks)
+            if self.mode == "act"
+            else self.agent.choose(view)
+        )
+
+    def end_game(self, view: View, game_id: int = 0) -> None:
+        if self.hooks.end_game:
+            end_game(self.agent, view, game_id)
 
     def copy(self) -> Self:
         """For another seat or game. An agent that remembers nothing can serve them all."""

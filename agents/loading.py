@@ -15,7 +15,8 @@ from typing import Any
 from quatorze.agents.builtin import BuiltIn, built_in_names
 from quatorze.agents.global_state import made_reproducibly
 from quatorze.agents.handle import AgentHandle
-from quatorze.agents.protocol import WithChoose, has_choose
+from quatorze.agents.moves import WithChoose
+from quatorze.agents.protocol import has_choose
 from quatorze.agents.users import load_users_agent
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules

@@ -112,6 +112,13 @@ def _stored(
         if out:
             driver.store = store = stack.enter_context(writing(out, exports.OUTPUTS))
             seated = [line_up.agents for line_up in line_ups]
+            for agents_seated in set(seated) & store.line_ups.keys():
+                unfinished = 0 < store.deals_played(agents_seated) < driver.deals
+                if unfinished and (found := set(agents_seated) & set(driver.remembering)):
+                    raise InputError(
+                        f"{min(found)} remembers past games, and has lost its memory of those in "
+                        f"{out}. Choose another folder"
+                    )
             store.enter(kind, driver.schedule, driver.move_timeout, agents, seated, driver.handles)
             store.note(deals=driver.deals, command=command)
             store.commit()

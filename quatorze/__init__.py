@@ -11,8 +11,10 @@ from quatorze.envs.core.registry import GAMES
 from quatorze.registration import register_on_import
 
 if TYPE_CHECKING:
+    from quatorze.agents.base import BaseAgent
     from quatorze.agents.builtin import parameters_of
     from quatorze.agents.loading import make_agent
+    from quatorze.agents.moves import build_move
     from quatorze.agents.protocol import Agent, BatchAgent
     from quatorze.api.comparing import ForfeitWarning, match, open_results, tournament
     from quatorze.api.datasets import read_dataset, write_dataset
@@ -22,17 +24,21 @@ if TYPE_CHECKING:
     from quatorze.envs.core.records import from_record, read_records
     from quatorze.envs.core.registry import definition
     from quatorze.envs.io.errors import IllegalMove, InputError
+    from quatorze.envs.runtime.player import Games
 
 __version__ = "0.1.0"
 __all__ = [
     "GAMES",
     "Agent",
+    "BaseAgent",
     "BatchAgent",
     "ForfeitWarning",
     "Game",
+    "Games",
     "IllegalMove",
     "InputError",
     "View",
+    "build_move",
     "definition",
     "exploit",
     "from_record",
@@ -52,6 +58,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    "agents.base": ("BaseAgent",),
+    "agents.moves": ("build_move",),
+    "envs.runtime.player": ("Games",),
     "agents.builtin": ("parameters_of",),
     "agents.protocol": ("Agent", "BatchAgent"),
     "api.comparing": ("ForfeitWarning", "match", "open_results", "tournament"),

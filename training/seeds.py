@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from quatorze.agents.handle import is_ours
-from quatorze.agents.protocol import WithChoose
+from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import source_files
 from quatorze.benchmarks.execution.workers import check_workers, workers_for
 from quatorze.envs.core.rng import check_seed

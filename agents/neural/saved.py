@@ -10,10 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from quatorze.agents.base import BaseAgent
 from quatorze.agents.global_state import preserved_generators
+from quatorze.agents.moves import choose_by_acting
 from quatorze.agents.neural.networks import Architecture
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
-from quatorze.agents.protocol import BaseAgent, choose_by_acting
 from quatorze.envs.core.game import View
 from quatorze.envs.core.registry import definition as definition_of
 from quatorze.envs.core.rng import check_seed

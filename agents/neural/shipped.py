@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quatorze.agents.base import BaseAgent
+from quatorze.agents.moves import choose_by_acting
 from quatorze.agents.neural.networks import of_game
 from quatorze.agents.neural.saved import SavedPolicy, switches
-from quatorze.agents.protocol import BaseAgent, choose_by_acting
 from quatorze.envs.core.game import View
 from quatorze.envs.core.registry import GAMES, definition
 from quatorze.envs.core.rng import check_seed

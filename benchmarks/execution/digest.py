@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from quatorze.agents.base import BaseAgent
 from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.handle import is_ours
-from quatorze.agents.protocol import BaseAgent, WithChoose
+from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import is_installed
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec

@@ -3,11 +3,13 @@
 import contextlib
 import copy
 import time
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quatorze.agents.base import end_game
 from quatorze.agents.global_state import seed_global_generators
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.users import describe_error
@@ -15,6 +17,7 @@ from quatorze.benchmarks.execution.digest import GENERATORS
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rng import key_for
 from quatorze.envs.io.errors import quoted
+from quatorze.envs.runtime.player import Games
 
 
 class AgentFailed(Exception):
@@ -37,6 +40,8 @@ class Guard:
 
     def __init__(self, handle: AgentHandle, remote: bool = False, catches: bool = True) -> None:
         self.label, self.mode, self.ours = handle.label, handle.mode, handle.ours
+        self.hooks = handle.hooks
+        self.failed_endings: dict[int, str] = {}  # by game id
         self._handle, self._catches = handle, catches
         self._replaceable = not handle.ours and (remote or not handle.live)
         self._line_up: tuple[str, ...] = ()
@@ -47,7 +52,8 @@ class Guard:
 
     def new_seating(self, line_up: tuple[str, ...], seating: int) -> None:
         if line_up != self._line_up:
-            self._line_up, self._instances = line_up, {}
+            self._line_up = line_up
+            self._instances = self._instances if self.hooks.remembers else {}
         if not self._replaceable:
             self._agent = self._handle.agent
             return
@@ -66,11 +72,17 @@ class Guard:
         except AgentFailed as error:
             self._failure = f"in new_game, {error}"
 
-    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any:
-        return self._ask("act", observations, masks)
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Games) -> Any:
+        return self._ask("act", observations, masks, *games)
 
     def choose(self, view: View) -> str:
         return self._ask("choose", view)
+
+    def end_game(self, view: View, game_id: int) -> None:
+        try:
+            self.call("end_game", key_for(self._seed, game_id) % 2**32, view, game_id)
+        except AgentFailed as error:
+            self.failed_endings[game_id] = f"in end_game, {error}"
 
     def copy(self) -> Self:
         """A match gives an agent that chooses one game at a time."""
@@ -92,9 +104,11 @@ class Guard:
                 self._seed_generators(seed)
         if method == "new_game" and not self._handle.stateful:
             return None, 0.0
+        agent = self._agent
+        function = partial(end_game, agent) if method == "end_game" else getattr(agent, method)
         start = time.perf_counter()
         try:
-            answer = getattr(self._agent, method)(*arguments)
+            answer: Any = function(*arguments)
             seconds = time.perf_counter() - start
             answer = np.asarray(answer) if method == "act" else answer
         except (Exception, SystemExit) as error:

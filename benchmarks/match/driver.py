@@ -19,6 +19,7 @@ from quatorze.benchmarks.match.deals import DealSchedule, GameResults
 from quatorze.benchmarks.match.schedule import Entry
 from quatorze.benchmarks.match.store import Store
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
+from quatorze.envs.io.errors import InputError
 
 # The most deals in a chunk, by how an agent plays; each divides BLOCK. The first are smaller.
 _CHUNKS = {"compiled": BLOCK, "act": 500, "choose": 10, "slow": 1}
@@ -72,6 +73,21 @@ class Driver:
     progress: Callable[[int, int], object] | None = None
     forfeits: bool = True
     store: Store | None = None
+
+    def __post_init__(self) -> None:
+        for label in self.remembering:
+            if self.schedule.duplicate:
+                raise InputError(
+                    f"{label} remembers past games, so duplicate deals would show it hidden cards. "
+                    "Play with duplicate=False (--no-duplicate)"
+                )
+            if self.ray is not None or (self.workers or 1) > 1:
+                raise InputError(f"{label} remembers past games, so one worker must play them all")
+            self.workers = 1
+
+    @property
+    def remembering(self) -> list[str]:
+        return [label for label, handle in self.handles.items() if handle.hooks.remembers]
 
     @cached_property
     def handles(self) -> dict[str, AgentHandle]:

@@ -7,6 +7,7 @@ import numpy as np
 from quatorze.agents.handle import AgentHandle
 from quatorze.benchmarks.execution.guard import AgentFailed, Guard, TooSlow
 from quatorze.benchmarks.match.deals import DealSchedule, Fault, GameResults
+from quatorze.envs.core.state import NOBODY
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.runtime.runner import GameRunner
@@ -70,6 +71,7 @@ class DuplicateRunner:
             runner.deal_duplicates(first * seats + rows, self._schedule.duplicate)
             runner.reset_batched_players()
             runner.start(runner.all[: len(rows)], ask=self._ask if self._forfeits else None)
+            self._forfeit_failed_endings()
             runner.loops.settle.unchecked(
                 runner.states, runner.slots, runner.figures, rows, *columns
             )
@@ -96,6 +98,15 @@ class DuplicateRunner:
                 guard.new_seating(self._labels, seating)
             rows = np.arange(seating, games, seatings)
             yield from (rows[start : start + at_once] for start in range(0, len(rows), at_once))
+
+    def _forfeit_failed_endings(self) -> None:
+        slots = self._runner.slots
+        for place, player in enumerate(self._players):
+            while isinstance(player, Guard) and player.failed_endings:
+                env, error = player.failed_endings.popitem()
+                if slots["offender"][env] == NOBODY:
+                    slots["offender"][env] = (slots["rotation"][env] + place) % len(self._players)
+                    self._errors[env] = error
 
     def _python_seconds(self) -> list[float]:
         return [player.seconds if isinstance(player, Guard) else 0.0 for player in self._players]

@@ -73,8 +73,10 @@ class _Patient(sqlite3.Connection):
                         file=sys.stderr,
                     )
 
-    def execute(self, *arguments: Any) -> Any:
-        return self._waiting(super().execute, *arguments)
+    def query(self, *arguments: Any) -> list[Any]:
+        """All the rows at once: a cursor that an error left half read would keep its lock."""
+        with contextlib.closing(self.cursor()) as cursor:
+            return self._waiting(cursor.execute, *arguments).fetchall()
 
     def executemany(self, *arguments: Any) -> Any:
         return self._waiting(super().executemany, *arguments)
@@ -84,10 +86,10 @@ class _Patient(sqlite3.Connection):
 
 
 class Store:
-    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, database: _Patient) -> None:
         self.path, self._database, self._committed = path, database, 0.0
         application, version, tables = (
-            database.execute(query).fetchone()[0]
+            database.query(query)[0][0]
             for query in (
                 "PRAGMA application_id",
                 "PRAGMA user_version",
@@ -100,7 +102,7 @@ class Store:
         if version > VERSION:
             raise InputError(f"{path} has version {version}; this quatorze reads up to {VERSION}")
         with self._parsing():
-            rows = database.execute("SELECT id, agents FROM line_ups") if tables else []
+            rows = database.query("SELECT id, agents FROM line_ups") if tables else []
             self.line_ups = {tuple(json.loads(agents)): int(number) for number, agents in rows}
 
     @contextlib.contextmanager
@@ -114,7 +116,7 @@ class Store:
     def about(self) -> dict[str, Any]:
         """The terms of play and the last command, as the present version of the file has them."""
         with self._parsing():
-            rows = self._database.execute("SELECT key, value FROM about")
+            rows = self._database.query("SELECT key, value FROM about")
             about = {key: json.loads(value) for key, value in rows}
             if about["terms"].pop("hash of the rules' code", None):
                 about["terms"] |= {"version of the rules": 1, "duplicate": True}
@@ -161,7 +163,7 @@ class Store:
             "version of the rules": schedule.spec.rules_version,
         }
         folder = self.path.parent
-        started = set(self._database.execute("SELECT DISTINCT line_up FROM chunks"))
+        started = set(self._database.query("SELECT DISTINCT line_up FROM chunks"))
         seen = {label for row, n in self.line_ups.items() if (n,) in started for label in row}
         stored = self.about()["terms"] if started else {}
         for name, value in stored.items():
@@ -171,7 +173,7 @@ class Store:
                     "Results are never mixed: choose another folder"
                 )
         query = "SELECT label, name, parameters, version, hash FROM agents"
-        for label, name, values, version, known in self._database.execute(query):
+        for label, name, values, version, known in self._database.query(query):
             with self._parsing():
                 row = {"name": str(name), "parameters": json.loads(values), "version": version}
             changed = label in seen and label in agents and agents[label]["hash"] != known
@@ -184,13 +186,13 @@ class Store:
         for label, about in agents.items():
             parameters, files = (json.dumps(about[key]) for key in ("parameters", "files"))
             cells = label, about["name"], parameters, files, about["version"], about["hash"]
-            self._database.execute("REPLACE INTO agents VALUES (?, ?, ?, ?, ?, ?)", cells)
-        self._database.execute(f"PRAGMA user_version = {VERSION}")
+            self._database.query("REPLACE INTO agents VALUES (?, ?, ?, ?, ?, ?)", cells)
+        self._database.query(f"PRAGMA user_version = {VERSION}")
         for line_up in line_ups:
             if line_up not in self.line_ups:
                 self.line_ups[line_up] = number = len(self.line_ups) + 1
                 new = number, json.dumps(line_up)
-                self._database.execute("INSERT INTO line_ups VALUES (?, ?)", new)
+                self._database.query("INSERT INTO line_ups VALUES (?, ?)", new)
         self.note(
             terms=terms,
             rules=schedule.rules.changed(),
@@ -201,25 +203,30 @@ class Store:
     def deals_at(self, agents: tuple[str, ...], first: int) -> int:
         """The deals in the chunk that starts here; 0 if there is none."""
         query = "SELECT deals FROM chunks WHERE line_up = ? AND first_deal = ?"
-        row = self._database.execute(query, (self.line_ups[agents], first)).fetchone()
+        row = next(iter(self._database.query(query, (self.line_ups[agents], first))), None)
         with self._parsing():
             return max(row[0], 0) if row else 0
 
     def deals_played(self, agents: tuple[str, ...]) -> float:
         query = "SELECT total(deals) FROM chunks WHERE line_up = ?"
-        return self._database.execute(query, (self.line_ups[agents],)).fetchone()[0]
+        return self._database.query(query, (self.line_ups[agents],))[0][0]
 
     def read(self, agents: tuple[str, ...], deal: int) -> GameResults:
         """The chunk that holds this deal."""
         number, seats = self.line_ups[agents], len(agents)
-        row = self._database.execute(
-            f"SELECT first_deal, deals, {', '.join(_ARRAYS)} FROM chunks "
-            "WHERE line_up = ? AND first_deal <= ? ORDER BY first_deal DESC LIMIT 1",
-            (number, deal),
-        ).fetchone()
+        row = next(
+            iter(
+                self._database.query(
+                    f"SELECT first_deal, deals, {', '.join(_ARRAYS)} FROM chunks "
+                    "WHERE line_up = ? AND first_deal <= ? ORDER BY first_deal DESC LIMIT 1",
+                    (number, deal),
+                )
+            ),
+            None,
+        )
         with self._parsing():
             found = row and deal < row[0] + row[1]
-        if not found:
+        if not (row and found):
             raise InputError(f"{self.path} holds no deal {deal} for line-up {number}")
         first, deals, *blobs = row
         with self._parsing(f" at deal {first}"):
@@ -231,7 +238,7 @@ class Store:
             shape = deals * seats, seats
             columns = endings, margins.reshape(shape), figures.reshape(*shape, -1)
             results = GameResults(first, *columns, timing.reshape(2, seats), [], lengths, actions)
-        faults = self._database.execute(
+        faults = self._database.query(
             "SELECT game, place, error FROM faults "
             "WHERE line_up = ? AND game >= ? AND game < ? ORDER BY game",
             (number, first * seats, (first + deals) * seats),
@@ -249,7 +256,7 @@ class Store:
         faults = [(number, *fault[:3]) for fault in results.faults]
         self._database.executemany("REPLACE INTO faults VALUES (?, ?, ?, ?)", faults)
         row = number, results.first, results.deals, *blobs
-        self._database.execute(f"INSERT INTO chunks VALUES ({', '.join('?' * len(row))})", row)
+        self._database.query(f"INSERT INTO chunks VALUES ({', '.join('?' * len(row))})", row)
         if time.monotonic() - self._committed > _COMMIT_SECONDS:
             self.commit()
 

@@ -13,7 +13,7 @@ from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.render.window import RENDER_MODES, Renderer
 from quatorze.envs.runtime.config import EnvConfig
-from quatorze.envs.runtime.runner import Player
+from quatorze.envs.runtime.player import Player
 from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
 
 Observation = NDArray[np.uint8]

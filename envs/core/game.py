@@ -126,6 +126,12 @@ class View(Position, ABC):
 
     _can_move = on_turn
 
+    @property
+    def has_moved(self) -> bool:
+        """Whether this seat has made any move of this game."""
+        moves = (event for event in self._history if event.kind in ("move", "play"))
+        return any(event.values[0] == self.seat for event in moves)
+
     def information_state(self) -> str:
         """Describe the whole game as this seat has seen it.
 

@@ -12,7 +12,8 @@ from quatorze.envs.io.errors import IllegalMove
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.runtime import recorder_loops
 from quatorze.envs.runtime.config import EnvConfig
-from quatorze.envs.runtime.runner import GameRunner, Player
+from quatorze.envs.runtime.player import Player
+from quatorze.envs.runtime.runner import GameRunner
 
 COLUMNS = {
     "observations": "u1",

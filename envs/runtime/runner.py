@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.core.game import Game, View
+from quatorze.envs.core.game import Game
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import NOBODY, repeat_record, take_records
@@ -15,31 +15,11 @@ from quatorze.envs.core.transcript import Transcript
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import Floats, Ints
 from quatorze.envs.runtime import runner_loops
-from quatorze.envs.runtime.policy import POLICY_STATE, CompiledPolicy
+from quatorze.envs.runtime.player import Games, Player
+from quatorze.envs.runtime.policy import POLICY_STATE
 from quatorze.envs.runtime.runner_loops import LOG_FULL, NO_ACTION, SLOT
 
-# How a player is asked: inside the kernel, for a batch of actions, or for one move as text
-Mode = Literal["compiled", "act", "choose"]
 Ask = Callable[[int, Ints], Ints]  # (player's number, environments) -> an action for each
-
-
-class Player(Protocol):
-    """What the runner needs of an agent. `AgentHandle` gives any agent this form."""
-
-    label: str
-    mode: Mode
-
-    @property
-    def policy(self) -> CompiledPolicy | None: ...
-
-    def new_game(self, seed: int) -> None: ...
-
-    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any: ...
-
-    def choose(self, view: View) -> str: ...
-
-    def copy(self) -> "Player":
-        """A player that shares no memory of a game with this one."""
 
 
 class GameRunner:
@@ -87,9 +67,14 @@ class GameRunner:
         for number, player in enumerate(players):
             if player and (policy := player.policy):
                 row[number] = policy.new_states()[0]
-            row["skips_forced"][number] = player.mode == "act" if player else skip_forced
+            skips = player.mode == "act" and not player.hooks.games if player else skip_forced
+            row["skips_forced"][number] = skips
         self._policy_states = repeat_record(row, num_envs).reshape(num_envs, -1)
-        self._log = np.zeros(64 * num_envs if keep_actions or self._copies else 0, np.int64)
+        self._listeners = [n for n, player in self.players.items() if player.hooks.end_game]
+        self._makes_views = bool(self._copies or self._listeners)
+        self._yet_to_act = np.ones((num_envs, len(players)), np.bool_)
+        self._yet_to_end = np.zeros(num_envs, np.bool_)
+        self._log = np.zeros(64 * num_envs if keep_actions or self._makes_views else 0, np.int64)
         self._transcripts: dict[int, Transcript] = {}
         self._transcribed = 0  # entries of the log
         self._idle = np.full(num_envs, NO_ACTION)
@@ -118,7 +103,9 @@ class GameRunner:
         """Begin the games just dealt, or continue a recorded one, and `advance` them."""
         if recorded:
             self.states[envs] = recorded._states
-        if self._copies or (len(self._log) and len(self.all) == 1):
+        if self._in_python:
+            self._yet_to_act[envs] = self._yet_to_end[envs] = True
+        if self._makes_views or (len(self._log) and len(self.all) == 1):
             self._transcribe()
             for env in envs.tolist():
                 opening = recorded.copy() if recorded else self.states[env : env + 1].tobytes()
@@ -148,6 +135,18 @@ class GameRunner:
             for number in self._in_python:
                 if len(rows := np.flatnonzero(asked == number)):
                     actions[rows] = (ask or self._ask_or_raise)(number, envs[rows])
+        if self._listeners:
+            self._show_endings()
+
+    def _show_endings(self) -> None:
+        for env in np.flatnonzero(self._yet_to_end & (self.slots["asked"] == NOBODY)).tolist():
+            self._yet_to_end[env] = False
+            for number in self._listeners:
+                player = (
+                    self._copies[number][env] if number in self._copies else self.players[number]
+                )
+                seat = int(self.slots["rotation"][env] + number) % self.rules.seats
+                player.end_game(self.game(env).view(seat), env)
 
     def _run(self, envs: Ints, actions: Ints, paused: int = 0) -> int:
         """Run the kernel. Returns the number of environments that wait for a player."""
@@ -186,7 +185,12 @@ class GameRunner:
     def ask_for_actions(self, number: int, envs: Ints) -> Ints:
         """A batched player's answer: one whole number for each environment, legal or not."""
         observations, masks = self.observe(envs, number)
-        answer = self.players[number].act(observations, masks.view(np.bool_))
+        player, games = self.players[number], []
+        if player.hooks.games:
+            games.append(Games(envs.copy(), self._yet_to_act[envs, number], len(self.all)))
+        answer = player.act(observations, masks.view(np.bool_), *games)
+        if games:
+            self._yet_to_act[envs, number] = False
         return self.spec.check_actions(answer, len(envs))
 
     def ask_for_move(self, number: int, env: int) -> int:
@@ -213,7 +217,7 @@ class GameRunner:
         return envs[order], entries[order] & 0xFFFF
 
     def game(self, env: int) -> Game:
-        """The game as of its last whole move. Needs a "choose" player, or one logged game."""
+        """The game as of its last whole move. Needs a player with views, or one logged game."""
         self._transcribe()
         return self._transcripts[env].game()
 

@@ -11,7 +11,8 @@ from quatorze.envs.core.state import NOBODY
 from quatorze.envs.io.errors import InputError, whole_number
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.runtime.config import EnvConfig
-from quatorze.envs.runtime.runner import GameRunner, Player
+from quatorze.envs.runtime.player import Player
+from quatorze.envs.runtime.runner import GameRunner
 
 MAX_ENVS = 2**18
 
