@@ -51,7 +51,8 @@ def build_move(
     """
     check_view(view)
     # A move enters the history only when it is whole.
-    events = view.observation(history)[view.definition.observation.size :] if history else None
+    size = view.definition.observation.size
+    events = view.observation(history)[size:] if history else None  # type: ignore[call-arg]
 
     def next_action(states: Records) -> Any:
         observation, mask = view.definition.look(states, view.seat)

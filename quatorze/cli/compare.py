@@ -49,6 +49,9 @@ Methods = Annotated[
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="A user's agent forfeits if a move takes longer.")
 ]
+NoDuplicate = Annotated[
+    bool, Option("--no-duplicate", help="A fresh deal in every game, for agents that remember.")
+]
 _WIDEST_WITH_INTERVALS = 4
 
 
@@ -56,6 +59,10 @@ def _entries(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
     seeds: dict[str, list[str]] = {}
     for text in methods or []:
         label, _, name = (part.strip() for part in text.partition("="))
+        # A label that stands among the agents may hold any character, "=" included.
+        if known := [each for each in agents or [] if text.startswith(f"{each}=")]:
+            label = max(known, key=len)
+            name = text[len(label) + 1 :].strip()
         if not (label and name):
             raise InputError(f"--method {quoted(text)} should be written as in ppo=runs/ppo-1")
         found = [] if os.path.exists(name) else sorted(glob.glob(os.path.expanduser(name)))
@@ -81,7 +88,10 @@ def _playing(out: Path | None) -> Iterator[Callable[[int, int], None]]:
 def print_standings(result: "TournamentResult") -> None:
     from quatorze.benchmarks.report import findings
 
-    print_table(findings.headline(result), *findings.standings(result))
+    print_table(
+        "\n".join([findings.headline(result), *findings.caveats(result)]),
+        *findings.standings(result),
+    )
     labels = [row.agent for row in result.standings]
     cells = {
         (pairing.agent, pairing.against): (
@@ -115,6 +125,7 @@ def match(
     ray: Ray = None,
     rule: RuleTexts = None,
     method: Methods = None,
+    no_duplicate: NoDuplicate = False,
     move_timeout: Timeout = None,
     sprt: Annotated[bool, Option("--sprt", help="Stop as soon as the answer is known.")] = False,
     elo0: Annotated[float | None, Option(help="SPRT: Elo lead under H0.  [default: 0]")] = None,
@@ -140,6 +151,7 @@ def match(
             workers,
             out=out,
             sprt=test or sprt,
+            duplicate=not no_duplicate,
             move_timeout=move_timeout,
             ray=ray,
             rules=assignments(rule),
@@ -148,7 +160,12 @@ def match(
     if as_json:
         print_json(result.to_dict())
     else:
-        print(findings.headline(result), *findings.sprt_verdict(result), sep="\n")
+        print(
+            findings.headline(result),
+            *findings.caveats(result),
+            *findings.sprt_verdict(result),
+            sep="\n",
+        )
         print(f"score   {with_interval(result.score, result.interval)}")
         print(f"margin  {with_interval(result.margin, result.margin_interval, 2)}")
         print(findings.savings(result), end="\n\n")
@@ -184,6 +201,7 @@ def tournament(
         str | None,
         Option(metavar="LABEL", help="The agent rated 0.  [default: greedy, else the mean]"),
     ] = None,
+    no_duplicate: NoDuplicate = False,
     move_timeout: Timeout = None,
     markdown: Markdown = False,
     as_json: Json = False,
@@ -207,6 +225,7 @@ def tournament(
             snapshots=snapshots or [],
             pairs=pairs,
             anchor=anchor,
+            duplicate=not no_duplicate,
             move_timeout=move_timeout,
             ray=ray,
             rules=assignments(rule),

@@ -60,6 +60,8 @@ class TerminalSession:
             else:
                 self._play_agent_move(game)
             self._print_commentary(moves_made(game))
+        for seat, agent in self._agents.items():
+            agent.end_game(game.view(seat))
         table = scene_of(game, None)
         print(f"\n{table}\n\n{table.sheet}")
         if game.winner is not None:

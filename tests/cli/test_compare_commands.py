@@ -102,3 +102,18 @@ def test_the_demo_trains_rates_and_ends_with_its_reports(tmp_path):
         results = json.loads(report.with_name("results.json").read_text())
         assert {"trained", "random", "greedy", "heuristic"} <= set(results["agents"])
     assert "100%" in done.stderr
+
+
+@pytest.mark.parametrize("label", ["x=y, z", "a:b=1", " padded ", "-v", "it's *"])
+def test_the_command_of_any_label_runs_again(label, run):
+    agents = {label: "heuristic:trio=1", f"{label}=m": ["greedy", "sets"], "r": "random:label=s"}
+    result = quatorze.tournament("piquet", agents, 2, out="a", anchor=label)
+    code, out, error = run("tournament", "--json", *shlex.split(result.command)[2:])
+    assert code == 0, error
+    assert timeless(json.loads(out)) == timeless(result)
+
+
+def test_the_terminal_says_when_games_were_cut_short_or_not_duplicated(run):
+    words = "le14", "greedy", "random", "--deals", 3, "--rule", "max_turns=2", "--no-duplicate"
+    for out in (run("match", *words)[1], run("tournament", *words, "--out", "a")[1]):
+        assert "Caution: 6 of 6 games were cut short" in out and "each on a fresh deal" in out
