@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 from quatorze.agents.base import BaseAgent
-from quatorze.agents.moves import move_from_states
+from quatorze.agents.moves import check_view, move_from_states
 from quatorze.envs.core.game import View
 from quatorze.envs.core.registry import GAMES, game_name
 from quatorze.envs.core.rng import check_seed, key_for
@@ -160,6 +160,7 @@ class BuiltIn(BaseAgent):
         return self._policy(definition.name) if type(self).choose is BuiltIn.choose else None
 
     def choose(self, view: View) -> str:
+        check_view(view)
         if view.name not in self._policy_states:
             self._policy_states[view.name] = self._policy(view.name).new_states()
             self._policy_states[view.name]["rng_key"] = self._rng_key

@@ -12,7 +12,7 @@ from torch import nn
 
 from quatorze.agents.base import BaseAgent
 from quatorze.agents.global_state import preserved_generators
-from quatorze.agents.moves import choose_by_acting
+from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.networks import Architecture
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.envs.core.game import View
@@ -57,6 +57,7 @@ class NetworkAgent(BaseAgent):
         return scores.argmax(axis=1)
 
     def choose(self, view: View) -> str:
+        check_view(view)
         self.check(view.definition, view.rules)
         return choose_by_acting(self, view)
 

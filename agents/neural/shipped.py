@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.agents.base import BaseAgent
-from quatorze.agents.moves import choose_by_acting
+from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.networks import of_game
 from quatorze.agents.neural.saved import SavedPolicy, switches
 from quatorze.envs.core.game import View
@@ -50,6 +50,7 @@ class Pretrained(BaseAgent):
         self.policy_for(definition, rules)
 
     def choose(self, view: View) -> str:
+        check_view(view)
         return choose_by_acting(self.policy_for(view.definition, view.rules), view)
 
     def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:

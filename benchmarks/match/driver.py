@@ -171,7 +171,9 @@ class Driver:
                     stored = self.store.deals_at(agents, first) if self.store else 0
                     end = min([first - first % size + size, *(e for e in _EARLY_ENDS if e > first)])
                     # A batch's answers depend on all that is in it, so it is always played whole.
-                    if "act" not in modes or "choose" in modes:
+                    # The exception is for agents that would learn from the games past the end.
+                    learns = any(one.hooks.end_game or one.hooks.remembers for one in seated)
+                    if "act" not in modes or "choose" in modes or learns:
                         end = min(end, deals)
                     yield number, Chunk(agents, first, stored or end - first), bool(stored)
                     first = first + stored if stored else end

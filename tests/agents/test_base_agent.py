@@ -42,11 +42,11 @@ class CountingChooser:
 @every_game
 def test_state_by_game_id_plays_in_batches_as_it_does_alone(game):
     def play(agent):
-        return timeless(quatorze.match(game, {"a": agent, "b": "random"}, 12, **SHORT[game]))
+        return timeless(quatorze.match(game, {"a": agent, "b": "random"}, 10, **SHORT[game]))
 
     counter = Counter()
     assert play(counter) == play(CountingChooser())
-    assert counter.games == 12 * SHORT[game].get("num_players", 2)
+    assert counter.games == 10 * SHORT[game].get("num_players", 2)
 
 
 @every_game

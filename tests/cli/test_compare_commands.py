@@ -110,7 +110,10 @@ def test_the_command_of_any_label_runs_again(label, run):
     result = quatorze.tournament("piquet", agents, 2, out="a", anchor=label)
     code, out, error = run("tournament", "--json", *shlex.split(result.command)[2:])
     assert code == 0, error
-    assert timeless(json.loads(out)) == timeless(result)
+    again, first = timeless(json.loads(out)), timeless(result)
+    for found in (again, first):  # a name given on the command line holds its label too
+        found["agents"] = {label: agent["hash"] for label, agent in found["agents"].items()}
+    assert again == first
 
 
 def test_the_terminal_says_when_games_were_cut_short_or_not_duplicated(run):

@@ -72,8 +72,14 @@ def test_a_batch_that_fails_loses_only_the_games_at_fault(how):
         ({"act": lambda self, seen, masks: masks.argmax(1) / 1}, "whole numbers, not float64"),
         ({"act": lambda self, seen, masks: masks.argmax(1) * 0 - 1}, "there is no action -1"),
         ({"act": lambda self, seen, masks: masks.fill(1) or masks.argmax(1)}, "outside the mask"),
-        ({"act": None, "new_game": lambda self, seed: 1 / 0}, "in new_game, it raised ZeroDiv"),
-        ({"choose": None, "new_game": lambda self: None}, "in new_game, it raised TypeError"),
+        (
+            {"act": FaultyBatch.act, "new_game": lambda self, seed: 1 / 0},
+            "in new_game, it raised ZeroDiv",
+        ),
+        (
+            {"choose": First.choose, "new_game": lambda self: None},
+            "in new_game, it raised TypeError",
+        ),
         ({"choose": lambda self, view: exec("raise OSError('\x1b[2J')")}, "OSError:  [2J"),
     ],
 )
