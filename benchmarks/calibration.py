@@ -13,6 +13,7 @@ from quatorze.benchmarks.match.deals import DealSchedule, GameResults
 from quatorze.benchmarks.match.duplicate import DuplicateRunner
 from quatorze.benchmarks.match.match_stats import MatchStats
 from quatorze.benchmarks.match.schedule import all_line_ups, tables
+from quatorze.benchmarks.stats.differences import Estimate, PairedScores
 from quatorze.benchmarks.stats.intervals import Interval, Mean
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
 from quatorze.benchmarks.stats.ratings import Ratings, Wins, score_at
@@ -24,9 +25,9 @@ POOL = 20_000  # deals
 _NARROW = 1e-9
 
 
-def _schedule(game: str, seats: int) -> DealSchedule:
+def _schedule(game: str, seats: int, duplicate: bool = True) -> DealSchedule:
     spec = definition(game)
-    return DealSchedule(spec, spec.rules.parse(spec.rules.for_seats(seats)), 0)
+    return DealSchedule(spec, spec.rules.parse(spec.rules.for_seats(seats)), 0, duplicate=duplicate)
 
 
 def _pool(schedule: DealSchedule, agents: Sequence[str]) -> GameResults:
@@ -48,6 +49,11 @@ def _synthetic(schedule: DealSchedule, won: Any) -> GameResults:
     return GameResults(
         0, (~won).ravel().astype(np.int8), np.zeros((won.size, 2)), figures, np.eye(2)
     )
+
+
+def _luck(cards: Floats, rng: np.random.Generator) -> Floats:
+    """Uniform numbers, most of which are those of the cards that every agent is dealt."""
+    return np.where(rng.random(cards.shape) < 0.7, cards, rng.random(cards.shape))
 
 
 def _covers(interval: Interval | None, truth: float) -> bool:
@@ -113,8 +119,7 @@ def seeds_coverage(seeds: int, scatter: float, deals: int, trials: int) -> list[
         stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, deals)
         cards = rng.random((deals, 2))  # the luck of the deal is the same for every seed
         for number, score in enumerate(rng.normal(0.6, scatter, seeds)):
-            draws = np.where(rng.random((deals, 2)) < 0.7, cards, rng.random((deals, 2)))
-            stats.add(number, played := _synthetic(schedule, draws < score))
+            stats.add(number, played := _synthetic(schedule, _luck(cards, rng) < score))
             wins.add(number, played.shares)
         rating = Ratings(wins, 1, 0).interval(0)
         as_score = score_at(rating[0], 2), score_at(rating[1], 2)
@@ -122,6 +127,56 @@ def seeds_coverage(seeds: int, scatter: float, deals: int, trials: int) -> list[
             [_covers(stats.scores.mean(0, deals).score_interval(), 0.6), _covers(as_score, 0.6)]
         )
     return np.mean(held, axis=0).tolist()
+
+
+def _first_difference(stats: MatchStats) -> Estimate:
+    """Between sides 1 and 2, where side 0 is their opponent."""
+    return PairedScores(stats.scores, stats.deals).difference(("candidate", 1), ("candidate", 2))
+
+
+def difference_coverage(
+    game: str, agents: Sequence[str], seats: int, deals: int, trials: int, duplicate: bool = True
+) -> float:
+    """For the second and third agents, as candidates against the first."""
+    schedule, rng = _schedule(game, seats, duplicate), np.random.default_rng(0)
+    line_ups = all_line_ups([(name,) for name in agents], tables(len(agents), seats, False, 0))
+    pools = [_pool(schedule, line_up.agents) for line_up in line_ups]
+
+    def difference(chosen: Any) -> Estimate:
+        stats = MatchStats(schedule, line_ups, 0)
+        for first in range(0, len(chosen), BLOCK):
+            for number, pool in enumerate(pools):
+                stats.add(number, _drawn(pool, chosen[first : first + BLOCK]))
+        return _first_difference(stats)
+
+    truth = difference(np.arange(POOL)).value
+    drawn = (rng.integers(POOL, size=deals) for _ in range(trials))
+    return float(np.mean([_covers(difference(chosen).interval, truth) for chosen in drawn]))
+
+
+def rare_difference_coverage(truth: float, deals: int, trials: int) -> float:
+    """The hardest case: two candidates play alike, but for rare deals that only one wins whole."""
+    schedule, rng, held = _schedule("piquet", 2), np.random.default_rng(0), 0
+    for _ in range(trials):
+        stats = MatchStats(schedule, [LineUp(("a", "o"), (1, 0)), LineUp(("b", "o"), (2, 0))], 0)
+        cards = rng.random(deals).repeat(2)
+        stats.add(0, _synthetic(schedule, cards < 0.5 + truth))
+        stats.add(1, _synthetic(schedule, cards < 0.5))
+        held += _covers(_first_difference(stats).interval, truth)
+    return held / trials
+
+
+def methods_difference_coverage(seeds: int, scatter: float, deals: int, trials: int) -> float:
+    """For two methods whose seeds' scores scatter so much about 0.6 and 0.5."""
+    schedule, rng, held = _schedule("piquet", 2), np.random.default_rng(0), 0
+    methods = [[f"{name}{seed}" for seed in range(seeds)] for name in "ab"]
+    line_ups = all_line_ups([("o",), *methods], [(1, 0), (2, 0)])
+    for _ in range(trials):
+        stats, cards = MatchStats(schedule, line_ups, 0), rng.random((deals, 2))
+        for number, score in enumerate(rng.normal(np.repeat([0.6, 0.5], seeds), scatter)):
+            stats.add(number, _synthetic(schedule, _luck(cards, rng) < score))
+        held += _covers(_first_difference(stats).interval, 0.1)
+    return held / trials
 
 
 def sprt_errors(test: Sprt, split: float, trials: int) -> list[float]:
@@ -139,6 +194,26 @@ def sprt_errors(test: Sprt, split: float, trials: int) -> list[float]:
             lengths.append(deals)
         wrong.append(float(np.mean(answers)))
     return [*wrong, float(np.mean(lengths))]
+
+
+def _difference_findings() -> Iterator[str]:
+    for game, seats, duplicate, *agents in (
+        ("piquet", 2, True, "greedy", "heuristic", "sets"),
+        ("piquet", 2, True, "greedy", "heuristic", "heuristic:ace=2"),
+        ("piquet", 2, False, "greedy", "heuristic", "sets"),
+        ("le14", 3, True, "greedy", "shed", "random"),
+        ("le14", 4, True, "greedy", "greedy:label=twin", "random"),
+    ):
+        for deals in (100, 1000):
+            found = difference_coverage(game, agents, seats, deals, 2000, duplicate)
+            setting = f"{game} for {seats}, {' '.join(agents)}, duplicate={duplicate}"
+            yield f"difference: {setting}, {deals} deals: {found:.1%}"
+    for deals in (100, 1000):
+        found = rare_difference_coverage(0.01, deals, 2000)
+        yield f"difference of 0.01, {deals} deals: {found:.1%}"
+    for seeds in (2, 3, 5):
+        found = methods_difference_coverage(seeds, 0.05, 1000, 500)
+        yield f"difference: methods of {seeds} seeds that scatter by 0.05: {found:.1%}"
 
 
 def _findings() -> Iterator[str]:
@@ -168,6 +243,7 @@ def _findings() -> Iterator[str]:
         for scatter in (0.0, 0.05):
             found = rates(seeds_coverage(seeds, scatter, 1000, 500))
             yield f"score, rating: {seeds} seeds that scatter by {scatter}: {found}"
+    yield from _difference_findings()
     for test in (Sprt(), Sprt(0, 50, 0.01, 0.1)):
         for split in (0.0, 0.5, 0.8):
             *errors, length = sprt_errors(test, split, 4000)

@@ -69,9 +69,9 @@ def play_tournament(
     labels = [entry.label for entry in entries]
     if anchor is not None and anchor not in labels:
         raise unknown("anchor", anchor, labels)
-    candidate = labels.index(driver.entries[0].label) if field else None
-    line_ups = _line_ups(entries, tables(len(entries), schedule.rules.seats, pairs, candidate))
-    stats, wins = MatchStats(schedule, line_ups), Wins(line_ups, driver.deals)
+    opponent = labels.index(driver.entries[0].label) if field else None
+    line_ups = _line_ups(entries, tables(len(entries), schedule.rules.seats, pairs, opponent))
+    stats, wins = MatchStats(schedule, line_ups, opponent), Wins(line_ups, driver.deals)
     with _stored(driver, "tournament", line_ups, out, command) as agents:
         with contextlib.closing(driver.blocks(line_ups)) as blocks:
             for number, results in blocks:
@@ -110,7 +110,8 @@ def _stored(
         for label, handle in driver.handles.items():
             stack.callback(note_play, handle, agents[label])
         if out:
-            driver.store = store = stack.enter_context(writing(out, exports.OUTPUTS))
+            outputs = exports.OUTPUTS if kind == "tournament" else exports.COMMON_OUTPUTS
+            driver.store = store = stack.enter_context(writing(out, outputs))
             seated = [line_up.agents for line_up in line_ups]
             for agents_seated in set(seated) & store.line_ups.keys():
                 unfinished = 0 < store.deals_played(agents_seated) < driver.deals

@@ -42,13 +42,22 @@ class Performance:
 
 
 class MatchStats:
-    """Give `add` each line-up's games for a block of deals in turn, then the next block's."""
+    """Give `add` each line-up's games for a block of deals in turn, then the next block's.
 
-    def __init__(self, schedule: DealSchedule, line_ups: Sequence[LineUp]) -> None:
-        self.schedule, self.line_ups, self.deals = schedule, line_ups, 0
+    If one side is the `opponent` in every line-up, the others' scores against it are paired, under
+    the keys `("candidate", side)`.
+    """
+
+    def __init__(
+        self, schedule: DealSchedule, line_ups: Sequence[LineUp], opponent: int | None = None
+    ) -> None:
+        self.schedule, self.line_ups, self.deals, self.opponent = schedule, line_ups, 0, opponent
         self.seats = seats = schedule.rules.seats
         self._names = schedule.spec.figures
         self.scores = Means(line_ups, [self._terms(line_up) for line_up in line_ups])
+        if opponent is not None:
+            candidates = {side for line_up in line_ups for side in line_up.sides} - {opponent}
+            self.scores.pair([("candidate", side) for side in sorted(candidates)])
         self.margins = Means(line_ups, [{s: t.seats_of(s) for s in t.sides} for t in line_ups])
         self.endings = np.zeros((len(line_ups), FORFEIT + seats), np.int64)
         self._figures = np.zeros((len(line_ups), seats, len(self._names.names)))
@@ -64,6 +73,9 @@ class MatchStats:
                 terms["at", side, position] = (positions == position) * terms[side]
         for one, other in combinations(sorted(set(line_up.sides)), 2):
             terms[one, other] = (1 + terms[one] - terms[other]) / 2
+        if self.opponent is not None:
+            for side in sorted(set(line_up.sides) - {self.opponent}):
+                terms["candidate", side] = (1 + terms[side] - terms[self.opponent]) / 2
         return terms
 
     def add(self, number: int, results: GameResults) -> None:

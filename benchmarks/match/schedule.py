@@ -37,16 +37,16 @@ def _seatings(group: int, seats: int) -> list[tuple[int, ...]]:
     return sorted({min(order[n:] + order[:n] for n in range(seats)) for order in orders})
 
 
-def tables(sides: int, seats: int, pairs: bool, candidate: int | None) -> Iterator[tuple[int, ...]]:
-    """A round robin, or the part of it in which the `candidate` plays.
+def tables(sides: int, seats: int, pairs: bool, opponent: int | None) -> Iterator[tuple[int, ...]]:
+    """A round robin, or the part of it in which the `opponent` plays.
 
     With `pairs`, only two sides share a table, which takes far fewer line-ups.
     """
     size = 2 if pairs else min(sides, seats)
     seatings = _seatings(size, seats)
-    others = [side for side in range(sides) if side != candidate]
-    for chosen in combinations(others, size - (candidate is not None)):
-        group = chosen if candidate is None else sorted([candidate, *chosen])
+    others = [side for side in range(sides) if side != opponent]
+    for chosen in combinations(others, size - (opponent is not None)):
+        group = chosen if opponent is None else sorted([opponent, *chosen])
         yield from (tuple(group[number] for number in seating) for seating in seatings)
 
 

@@ -2,15 +2,17 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 from quatorze.benchmarks.match.match_stats import MatchStats, Performance
 from quatorze.benchmarks.match.results import Result
 from quatorze.benchmarks.match.schedule import Entry
+from quatorze.benchmarks.stats.differences import PairedScores
 from quatorze.benchmarks.stats.intervals import ALPHA, Interval, holm, p_value
 from quatorze.benchmarks.stats.ratings import Ratings
+from quatorze.envs.io.errors import InputError, unknown
 
 MAX_CYCLES = 20
 
@@ -29,6 +31,19 @@ class Pairing:
     against: str
     games: int
     score: float
+    interval: Interval
+    p: float
+    told_apart: bool
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The agent's score against the opponent, less the other's. `p` is corrected by Holm."""
+
+    agent: str
+    other: str
+    opponent: str
+    difference: float
     interval: Interval
     p: float
     told_apart: bool
@@ -54,9 +69,34 @@ class TournamentResult(Result):
     curve: list[CurvePoint]  # snapshots' ratings
     agents: dict[str, dict[str, Any]]  # each agent's name, parameters, files and hash
     command: str
+    differences: list[Difference]  # with a field: each pair of candidates once, the better first
 
     def pairing(self, agent: str, against: str) -> Pairing | None:
         return next((p for p in self.pairings if (p.agent, p.against) == (agent, against)), None)
+
+    def difference(self, agent: str, other: str) -> Difference:
+        """Compare two candidates of a tournament with `field=True`.
+
+        Args:
+            agent, other: The labels of two agents, neither of them the first.
+
+        Returns:
+            The `difference` of their scores against the first agent, its `interval` and `p`.
+        """
+        for found in self.differences:
+            if (found.agent, found.other) == (agent, other):
+                return found
+            if (found.other, found.agent) == (agent, other):
+                value, interval = 0 - found.difference, (-found.interval[1], -found.interval[0])
+                return replace(found, agent=agent, other=other, difference=value, interval=interval)
+        if not self.differences:
+            raise InputError("paired differences need field=True (--field) and 3 or more agents")
+        opponent = self.differences[0].opponent
+        candidates = [row.agent for row in self.standings if row.agent != opponent]
+        for label in (agent, other):
+            if label not in candidates:
+                raise unknown("candidate", label, candidates)
+        raise InputError(f"a difference takes two candidates, not {agent!r} twice")
 
 
 def tournament_result(
@@ -109,8 +149,22 @@ def tournament_result(
         ],
         cycles=cycles([(p.agent, p.against) for p in ranked if p.told_apart and p.score > 0.5]),
         curve=sorted(curve, key=lambda point: (point.run, point.steps)),
+        differences=_differences(stats, [side.label for side in sides]),
         **about,
     )
+
+
+def _differences(stats: MatchStats, labels: Sequence[str]) -> list[Difference]:
+    if stats.opponent is None:
+        return []
+    scores, opponent = PairedScores(stats.scores, stats.deals), labels[stats.opponent]
+    keys = {label: ("candidate", side) for side, label in enumerate(labels) if label != opponent}
+    pairs = list(combinations(sorted(keys, key=lambda label: -scores.values[keys[label]]), 2))
+    found = [scores.difference(keys[one], keys[other]) for one, other in pairs]
+    return [
+        Difference(*pair, opponent, estimate.value, estimate.interval, p, p < ALPHA)
+        for pair, estimate, p in zip(pairs, found, holm([one.p for one in found]), strict=True)
+    ]
 
 
 def cycles(wins: Sequence[tuple[str, str]]) -> list[list[str]]:

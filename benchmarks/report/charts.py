@@ -1,4 +1,4 @@
-"""A tournament's figures, as SVG with the numbers behind each."""
+"""A tournament's figures, as SVG and PDF, with the numbers behind each."""
 
 import io
 import textwrap
@@ -17,11 +17,13 @@ from quatorze.benchmarks.report.exports import Row, flat
 from quatorze.benchmarks.report.findings import caveats
 
 BLUE = "#2b6cb0"
+PDF_MARK = "/Creator (quatorze)"
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#e8955c", "#ffffff", "#6aa5dc"])
 _LONGEST_LABEL, _MOST_ANNOTATED = 40, 24
 _STYLE: Any = {
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "quatorze",  # the same results give the same file
+    "pdf.fonttype": 42,  # TrueType; many publishers refuse the default, Type 3
     "text.parse_math": False,
     "text.usetex": False,
     "font.size": 10,
@@ -33,6 +35,7 @@ _STYLE: Any = {
 
 class Chart(NamedTuple):
     svg: bytes
+    pdf: bytes
     rows: list[Row]
 
 
@@ -107,14 +110,16 @@ def _drawn(
     draw: Callable[[Figure, TournamentResult], list[Row]], result: TournamentResult
 ) -> Chart:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the reader's own fonts draw the text
+        warnings.filterwarnings("ignore", "Glyph")  # in SVG, the reader's own fonts draw the text
         rows = draw(figure := Figure(layout="constrained"), result)
         if result.caveats:  # a figure may be shown without its report
             lines = [textwrap.fill(line, 110) for line in caveats(result)]
             figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=7, color="#a03020")
             figure.set_figheight(figure.get_figheight() + 0.13 * len("\n".join(lines).splitlines()))
-        figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
-    return Chart(file.getvalue(), rows)
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        metadata = {"Creator": "quatorze", "CreationDate": None}
+        figure.savefig(pdf := io.BytesIO(), format="pdf", metadata=metadata)
+    return Chart(svg.getvalue(), pdf.getvalue(), rows)
 
 
 def charts(result: TournamentResult) -> dict[str, Chart]:

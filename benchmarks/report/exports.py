@@ -1,4 +1,4 @@
-"""Stored results as CSV, JSON and records. Reading them runs no agent."""
+"""Stored results as CSV, JSON, LaTeX and records. Reading them runs no agent."""
 
 import json
 import os
@@ -15,13 +15,16 @@ from quatorze.benchmarks.match.match_stats import Performance, record_of
 from quatorze.benchmarks.match.results import MatchResult
 from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.match.store import Store, reading
+from quatorze.benchmarks.report import latex
 from quatorze.envs.io.errors import InputError, one_of, quoted
 from quatorze.envs.io.files import replacing, write_atomically, write_csv, write_json
 from quatorze.envs.runtime.runner_loops import CUT_SHORT, DRAWN, FORFEIT
 
 SUMMARY, STANDINGS, PAIRINGS = "results.json", "standings.csv", "pairings.csv"
 FORFEITS, REPORT, FIGURES = "forfeits.jsonl", "report.html", "figures"
-OUTPUTS = (SUMMARY, STANDINGS, PAIRINGS, FORFEITS, REPORT, FIGURES)
+DIFFERENCES, TABLES = "differences.csv", ("standings.tex", "cross-table.tex", "differences.tex")
+COMMON_OUTPUTS = (SUMMARY, STANDINGS, PAIRINGS, FORFEITS, REPORT, FIGURES)
+OUTPUTS = (*COMMON_OUTPUTS, DIFFERENCES, *TABLES)
 _ENDINGS = {DRAWN: "drawn", CUT_SHORT: "cut short"}
 
 Row = Mapping[str, Any]
@@ -44,12 +47,36 @@ def flat(row: object) -> dict[str, Any]:
     return cells
 
 
+def may_replace(path: Path, mark: str) -> bool:
+    """A folder older than this kind of output may hold a user's file of its name, with no mark."""
+    if not path.exists() or (path.is_file() and mark.encode() in path.read_bytes()):
+        return True
+    warnings.warn(f"{path} was not written by quatorze, and is left as it is", stacklevel=2)
+    return False
+
+
+def _save_tables(result: TournamentResult, folder: Path) -> None:
+    """Differences from an earlier command are removed, as they would now mislead."""
+    if may_replace(path := folder / DIFFERENCES, "agent,other,opponent,difference,low,high,"):
+        if result.differences:
+            write_csv(path, map(flat, result.differences))
+        else:
+            path.unlink(missing_ok=True)
+    tables = latex.tables(result)
+    for path in (folder / name for name in TABLES if may_replace(folder / name, latex.MARK)):
+        if path.stem in tables:
+            write_atomically(path, tables[path.stem].encode())
+        else:
+            path.unlink(missing_ok=True)
+
+
 def save(result: MatchResult | TournamentResult, store: Store) -> None:
     folder = store.path.parent
     write_json(folder / SUMMARY, result.to_dict())
     if isinstance(result, TournamentResult):
         write_csv(folder / STANDINGS, map(flat, result.standings))
         write_csv(folder / PAIRINGS, map(flat, result.pairings))
+        _save_tables(result, folder)
     else:
         first = {name: getattr(result, name) for name in Performance.__dataclass_fields__}
         write_csv(folder / STANDINGS, map(flat, [first, *result.opponents]))

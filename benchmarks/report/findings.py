@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from quatorze.benchmarks.match.match_stats import Performance
 from quatorze.benchmarks.match.results import MatchResult, Result
 from quatorze.benchmarks.match.standings import TournamentResult
-from quatorze.benchmarks.report.formats import duration, with_interval
+from quatorze.benchmarks.report.formats import duration, probability, with_interval
 from quatorze.envs.core.registry import definition
 
 TextTable = tuple[list[str], list[list[str]]]  # the header, and the rows
+_MOST_DIFFERENCES = 45  # those of ten candidates, which fill a page
 
 
 def headline(result: MatchResult | TournamentResult) -> str:
@@ -40,6 +41,23 @@ def standings(result: TournamentResult) -> TextTable:
         ]
         for row in result.standings
     ]
+
+
+def differences(result: TournamentResult, abridged: bool = False) -> tuple[str, TextTable]:
+    """A title and a table. If `abridged`, a long one keeps only the best candidate's rows."""
+    shown, best = result.differences, result.differences[0]
+    deals = "paired by deal" if result.duplicate else "on separate deals"
+    title = f"Each candidate's score against {best.opponent}, less the other's, {deals}."
+    if len(shown) > 1:
+        title += f" p is corrected for {len(shown):,} comparisons; the intervals are not."
+    if abridged and len(shown) > _MOST_DIFFERENCES:
+        shown = [one for one in shown if one.agent == best.agent]
+        title += " Only the best candidate's rows are shown: differences.csv has them all."
+    rows = [
+        [one.agent, one.other, with_interval(one.difference, one.interval), probability(one.p)]
+        for one in shown
+    ]
+    return title, (["candidate", "other", "difference", "p"], rows)
 
 
 def outcomes(rows: Sequence[Performance]) -> TextTable:
@@ -112,6 +130,9 @@ def verdicts(result: TournamentResult) -> list[str]:
     lines.append(f"Every {'other ' if below else ''}pair is told apart {level}.")
     if len(result.inseparable) == pairs:
         lines[-1] = f"No pair is told apart {level}."
+    alike = set(map(frozenset, result.inseparable))
+    if any(one.told_apart == ({one.agent, one.other} in alike) for one in result.differences):
+        lines.append("The paired differences, a test of their own, judge some pairs otherwise.")
     lines += [f"A cycle: {' beats '.join([*cycle, cycle[0]])}." for cycle in result.cycles]
     if result.cycles:
         lines.append("No rating can show a cycle: read the cross-table.")
@@ -144,10 +165,18 @@ def markdown(result: TournamentResult) -> str:
     for cells, row in zip(rows, result.standings, strict=True):
         cells.append(duration(row.seconds_per_move))
         cells[0] = _escaped(cells[0])
-    rule = ["---", *["---:"] * (len(header) - 1)]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     above = map(_escaped, (headline(result), *caveats(result)))
-    return "\n\n".join([*above, table, _escaped(" ".join(verdicts(result)))])
+    parts = [*above, _markdown_table(header, rows), _escaped(" ".join(verdicts(result)))]
+    if result.differences:
+        title, (header, rows) = differences(result, abridged=True)
+        rows = [[_escaped(agent), _escaped(other), *rest] for agent, other, *rest in rows]
+        parts += [_escaped(title), _markdown_table(header, rows, labels=2)]
+    return "\n\n".join(parts)
+
+
+def _markdown_table(header: list[str], rows: list[list[str]], labels: int = 1) -> str:
+    rule = [*["---"] * labels, *["---:"] * (len(header) - labels)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def _escaped(text: str) -> str:

@@ -8,6 +8,10 @@ def with_interval(value: float, interval: Sequence[float] | None, digits: int = 
     return f"{value:z.{digits}f}{ends}"
 
 
+def probability(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "-"

@@ -7,8 +7,8 @@ from importlib import metadata
 from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.match.store import Store
 from quatorze.benchmarks.report import findings
-from quatorze.benchmarks.report.charts import charts, heat
-from quatorze.benchmarks.report.exports import FIGURES, REPORT, record_in
+from quatorze.benchmarks.report.charts import PDF_MARK, charts, heat
+from quatorze.benchmarks.report.exports import FIGURES, REPORT, may_replace, record_in
 from quatorze.benchmarks.report.viewer import TEMPLATES, games_section
 from quatorze.benchmarks.stats.means import LineUp
 from quatorze.envs.core.game import Game
@@ -43,8 +43,12 @@ def write_report(
     figures, pictures = make_folder(store.path.parent / FIGURES), {}
     for ending in (".svg", ".csv"):  # an earlier command's curve would now mislead
         (figures / f"training{ending}").unlink(missing_ok=True)
+    if not result.curve and may_replace(figures / "training.pdf", PDF_MARK):
+        (figures / "training.pdf").unlink(missing_ok=True)
     for name, chart in charts(result).items():
         write_atomically(figures / f"{name}.svg", chart.svg)
+        if may_replace(figures / f"{name}.pdf", PDF_MARK):
+            write_atomically(figures / f"{name}.pdf", chart.pdf)
         write_csv(figures / f"{name}.csv", chart.rows)
         pictures[name] = "data:image/svg+xml;base64," + base64.b64encode(chart.svg).decode()
     page = TEMPLATES.get_template("report.html").render(

@@ -25,6 +25,11 @@ class LineUp(NamedTuple):
         return np.equal(self.sides, side) / self.sides.count(side)
 
 
+def variance_between_seeds(values: Floats) -> Variance:
+    """That of the mean of these values, one for each seed of a method."""
+    return Variance(float(np.var(values, ddof=1)) / len(values), len(values) - 1)
+
+
 class Means:
     """Many weighted means of one value that each place has in each game."""
 
@@ -52,6 +57,17 @@ class Means:
         self._squares = [np.zeros(len(named)) for named in terms]
         self._block = np.zeros((len(self._row), BLOCK))
         self._sums = np.zeros((2, len(self._row)))
+        self.pair([])
+
+    def pair(self, keys: Sequence[Hashable]) -> None:
+        """Before any deal is added: also keep what the differences between these means need."""
+        self.paired = {key: index for index, key in enumerate(keys)}
+        self._products = np.zeros((len(keys), len(keys)))
+
+    def squared_differences(self, one: Hashable, other: Hashable) -> float:
+        """Summed over the deals, for two of the paired means."""
+        products, a, b = self._products, self.paired[one], self.paired[other]
+        return max(float(products[a, a] + products[b, b] - 2 * products[a, b]), 0.0)
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._row
@@ -68,6 +84,9 @@ class Means:
 
     def close_block(self) -> None:
         self._sums += self._block.sum(axis=1), np.square(self._block).sum(axis=1)
+        if self.paired:
+            paired = self._block[[self._row[key] for key in self.paired]]
+            self._products += paired @ paired.T
         self._block[:] = 0
 
     def by_seed(self, key: Hashable, deals: int) -> dict[int, dict[str, float]]:
@@ -84,10 +103,9 @@ class Means:
         }
 
     def mean(self, key: Hashable, deals: int) -> Mean:
-        seeds = [list(means.values()) for means in self.by_seed(key, deals).values()]
-        variances = (Variance(float(np.var(row, ddof=1)) / len(row), len(row) - 1) for row in seeds)
+        seeds = [np.array([*means.values()]) for means in self.by_seed(key, deals).values()]
         total, squares = self._sums[:, self._row[key]].tolist()
-        return Mean(deals, total, squares, tuple(variances))
+        return Mean(deals, total, squares, tuple(map(variance_between_seeds, seeds)))
 
     def paired_variance(self, key: Hashable, deals: int) -> float:
         """The variance of the mean over duplicate deals.

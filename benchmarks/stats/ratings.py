@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from quatorze.benchmarks.stats.intervals import ALPHA, Interval, Variance, half_width
-from quatorze.benchmarks.stats.means import BLOCK, LineUp
+from quatorze.benchmarks.stats.means import BLOCK, LineUp, variance_between_seeds
 from quatorze.envs.jit.arrays import Floats, Ints
 
 ELO = 400 / math.log(10)
@@ -108,8 +108,7 @@ class Ratings:
                 ratings -= ratings[..., [anchor]]
 
     def _seed_variances(self, contrast: Floats) -> list[Variance]:
-        rows = [ratings @ contrast for ratings in self._by_seed]
-        return [Variance(float(row.var(ddof=1)) / len(row), len(row) - 1) for row in rows]
+        return [variance_between_seeds(ratings @ contrast) for ratings in self._by_seed]
 
     def interval(self, side: int) -> Interval:
         value = float(self.values[side])

@@ -152,7 +152,8 @@ def tournament(
         game, agents, deals, seed, workers, duplicate, move_timeout, ray, rules, progress,
             **options: As in `match`.
         out: A folder for the games, exports and report. What it holds is not played again.
-        field: Play only the first agent against the rest.
+        field: Play only the first agent against the rest, which are then candidates: any two
+            get the paired difference of their scores against it.
         snapshots: Training runs whose every snapshot is entered, with `greedy` to anchor them.
             The first run's rules are then the defaults.
         pairs: Seat only two agents at each table of 3 or 4, which takes far fewer line-ups.
@@ -160,7 +161,7 @@ def tournament(
 
     Returns:
         The `standings` by rating, the `pairings` of the cross-table, and the pairs that are
-        `inseparable`.
+        `inseparable`. With `field`, also `differences` and `difference(agent, other)`.
     """
     given, spec = with_labels(agents), definition(game)
     if field and not given:

@@ -111,6 +111,9 @@ def print_standings(result: "TournamentResult") -> None:
         ],
     )
     print(*findings.verdicts(result), sep="\n", end="\n\n")
+    if result.differences:
+        title, table = findings.differences(result, abridged=True)
+        print_table(title, *table)
 
 
 def match(
@@ -192,7 +195,8 @@ def tournament(
         bool, Option("--built-ins", help="Enter every built-in agent of the game.")
     ] = False,
     field: Annotated[
-        bool, Option("--field", help="Play only the first agent against the rest.")
+        bool,
+        Option("--field", help="Play only the first agent against the rest, and compare those."),
     ] = False,
     pairs: Annotated[
         bool, Option("--pairs", help="Seat only two agents at each table of 3 or 4.")
@@ -204,13 +208,18 @@ def tournament(
     no_duplicate: NoDuplicate = False,
     move_timeout: Timeout = None,
     markdown: Markdown = False,
+    as_latex: Annotated[
+        bool, Option("--latex", help="Print the tables as LaTeX and nothing else.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Rate agents on the same deals, and write a report."""
     from quatorze.api.entries import built_ins_of
-    from quatorze.benchmarks.report import findings
+    from quatorze.benchmarks.report import findings, latex
 
     check_one_format(as_json, markdown)
+    if as_latex and (as_json or markdown):
+        raise InputError(f"choose --latex or --{'json' if as_json else 'markdown'}, not both")
     entries = _entries(agents, method)
     entries += [name for name in built_ins_of(game) if name not in entries] if built_ins else []
     with _playing(out) as progress:
@@ -235,12 +244,14 @@ def tournament(
         print_json(result.to_dict())
     elif markdown:
         print(findings.markdown(result))
+    elif as_latex:
+        print(*latex.tables(result).values(), sep="\\bigskip\n", end="")
     else:
         print_standings(result)
         for title, table in findings.details(result.standings).items():
             print_table(title, *table)
         print(f"The report is {out / 'report.html'}")
-    _print_forfeits(result, out, as_json or markdown)
+    _print_forfeits(result, out, as_json or markdown or as_latex)
 
 
 def _print_forfeits(
