@@ -199,7 +199,7 @@ def sprt_errors(test: Sprt, split: float, trials: int) -> list[float]:
 def _difference_findings() -> Iterator[str]:
     for game, seats, duplicate, *agents in (
         ("piquet", 2, True, "greedy", "heuristic", "sets"),
-        ("piquet", 2, True, "greedy", "heuristic", "heuristic:ace=2"),
+        ("piquet", 2, True, "greedy", "heuristic", "heuristic:elder_draw=11"),
         ("piquet", 2, False, "greedy", "heuristic", "sets"),
         ("le14", 3, True, "greedy", "shed", "random"),
         ("le14", 4, True, "greedy", "greedy:label=twin", "random"),

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from quatorze.api.datasets import read_dataset, write_dataset
     from quatorze.api.envs import make_batch, make_vec_env
     from quatorze.api.learning import exploit, train, train_seeds
+    from quatorze.api.tuning import tune
     from quatorze.envs.core.game import Game, View, new_game
     from quatorze.envs.core.records import from_record, read_records
     from quatorze.envs.core.registry import definition
@@ -54,6 +55,7 @@ __all__ = [
     "tournament",
     "train",
     "train_seeds",
+    "tune",
     "write_dataset",
 ]
 
@@ -71,6 +73,7 @@ _HOMES = {
     "envs.core.records": ("from_record", "read_records"),
     "api.envs": ("make_batch", "make_vec_env"),
     "api.learning": ("exploit", "train", "train_seeds"),
+    "api.tuning": ("tune",),
     "agents.loading": ("make_agent",),
 }
 

@@ -14,9 +14,18 @@ MAX_DEALS = 10**9
 VERSION = 1  # of results as JSON
 
 
+def unplayed_games(games: int, forfeited: int, cut_short: int) -> list[str]:
+    """A caveat for each kind of game that was not played out."""
+    counts = {
+        "forfeited, and count as losses for the agent at fault": forfeited,
+        "cut short at the limit on turns, and are shared evenly": cut_short,
+    }
+    return [f"{n:,} of {games:,} games were {how}." for how, n in counts.items() if n]
+
+
 @dataclass(frozen=True)
 class Result:
-    """The fields that matches and tournaments share."""
+    """The fields that matches, tournaments and tuning share."""
 
     game: str
     rules: dict[str, Any]
@@ -35,13 +44,7 @@ class Result:
         stats: MatchStats, gain: float | None, entries: Sequence[Entry]
     ) -> dict[str, Any]:
         games, forfeited = int(stats.endings.sum()), int(stats.endings[:, FORFEIT:].sum())
-        unplayed = {
-            "forfeited, and count as losses for the agent at fault": forfeited,
-            "cut short at the limit on turns, and are shared evenly": stats.endings[
-                :, CUT_SHORT
-            ].sum(),
-        }
-        caveats = [f"{n:,} of {games:,} games were {how}." for how, n in unplayed.items() if n]
+        caveats = unplayed_games(games, forfeited, int(stats.endings[:, CUT_SHORT].sum()))
         return {
             "game": stats.schedule.spec.name,
             "rules": stats.schedule.rules.changed(),

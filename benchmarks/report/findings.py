@@ -13,15 +13,19 @@ TextTable = tuple[list[str], list[list[str]]]  # the header, and the rows
 _MOST_DIFFERENCES = 45  # those of ten candidates, which fill a page
 
 
+def game_with_rules(result: Result) -> str:
+    rules = (f"{name}={str(value).lower()}" for name, value in result.rules.items())
+    return ", ".join([result.game, *rules])
+
+
 def headline(result: MatchResult | TournamentResult) -> str:
-    rules = "".join(f", {name}={str(value).lower()}" for name, value in result.rules.items())
     if isinstance(result, MatchResult):
         what = f"{result.agent} against {', '.join(result.agents[1:])}"
     else:
         what = "a round robin" if result.format == "round robin" else "one against the field"
     games = f"{result.deals:,} deals from every seat, {result.games:,} games"
     games = games if result.duplicate else f"{result.games:,} games, each on a fresh deal"
-    return f"{result.game}{rules}: {what}. {games}, seed {result.seed}. Intervals are 95%."
+    return f"{game_with_rules(result)}: {what}. {games}, seed {result.seed}. Intervals are 95%."
 
 
 def caveats(result: Result) -> list[str]:

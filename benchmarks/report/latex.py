@@ -62,7 +62,7 @@ def _character(character: str) -> str:
     """One that the font lacks shows as its code point: TeX would fail, or silently drop it."""
     if character in _SYMBOLS or " " <= character <= "~":
         return _SYMBOLS.get(character, character)
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
     return f"{_OTHER}{{{ord(character)}}}{{U+{ord(character):04X}}}"
@@ -79,10 +79,10 @@ def escaped(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1\\kern0pt{}", " ".join(words))  # no ligatures
 
 
-def _label(text: str, width: str = "11em") -> str:
+def _label(text: str) -> str:
     if len(text) <= _LONGEST_LINE:
         return escaped(text)
-    return rf"\parbox[t]{{{width}}}{{\raggedright {escaped(text)}\strut}}"
+    return rf"\parbox[t]{{11em}}{{\raggedright {escaped(text)}\strut}}"
 
 
 def _numbers(text: str) -> str:
@@ -104,6 +104,10 @@ def _file(result: TournamentResult, tabulars: Sequence[str], *notes: str) -> str
     return "\n".join([MARK, *([_DEFINE_OTHER] if _OTHER in body else []), body, ""])
 
 
+def _ranks(result: TournamentResult) -> dict[str, str]:
+    return {row.agent: str(rank) for rank, row in enumerate(result.standings, 1)}
+
+
 def _standings(result: TournamentResult) -> str:
     header, rows = findings.standings(result)
     cells = [[_label(agent), *map(_numbers, rest)] for agent, *rest in rows]
@@ -116,8 +120,7 @@ def _cross_table(result: TournamentResult) -> str:
         (one.agent, one.against): (r"\textbf{%.3f}" if one.told_apart else "%.3f") % one.score
         for one in result.pairings
     }
-    ranks = {row.agent: str(rank) for rank, row in enumerate(result.standings, 1)}
-    tabulars = []
+    ranks, tabulars = _ranks(result), []
     for first in range(0, len(ranks), _COLUMNS):
         columns = [*ranks][first : first + _COLUMNS]
         rows = [
@@ -135,8 +138,13 @@ def _cross_table(result: TournamentResult) -> str:
 
 def _differences(result: TournamentResult) -> str:
     title, (header, rows) = findings.differences(result, abridged=True)
+    shown = {label: label for row in rows for label in row[:2]}
+    if max(map(len, shown)) > _LONGEST_LINE:  # wrapped in every row, they would overflow the page
+        ranks = _ranks(result)
+        shown = {label: ranks[label] for label in ranks if label in shown}
+        title += " By rank: " + "; ".join(f"{shown[label]} is {label}" for label in shown) + "."
     cells = [
-        [_label(agent, "9em"), _label(other, "9em"), *map(_numbers, rest)]
+        [escaped(shown[agent]), escaped(shown[other]), *map(_numbers, rest)]
         for agent, other, *rest in rows
     ]
     return _file(result, [_tabular([*map(escaped, header)], cells, 2)], title)

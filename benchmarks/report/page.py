@@ -1,8 +1,11 @@
 """A tournament's report: one HTML file that needs no network, with its figures saved beside it."""
 
 import base64
+import re
 from collections.abc import Iterator, Sequence
 from importlib import metadata
+
+from markupsafe import Markup
 
 from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.match.store import Store
@@ -37,6 +40,11 @@ def _samples(
             yield fault["record"]["note"], from_record(fault["record"], 0)
 
 
+def _breakable(name: str) -> Markup:
+    """Browsers break no line at a slash or a comma, so a long name would break in mid-word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/\\,:])(?=\w)", name))
+
+
 def write_report(
     result: TournamentResult, store: Store, line_ups: Sequence[LineUp], labels: Sequence[str]
 ) -> None:
@@ -59,6 +67,7 @@ def write_report(
         pictures=pictures,
         cells={(pairing.agent, pairing.against): pairing for pairing in result.pairings},
         heat=heat,
+        breakable=_breakable,
         games=games_section(list(_samples(result, store, line_ups, labels))),
     )
     write_atomically(store.path.parent / REPORT, page.encode())

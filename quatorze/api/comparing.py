@@ -48,6 +48,10 @@ class ForfeitWarning(UserWarning):
     """An agent failed, and lost games by it."""
 
 
+def check_timeout(seconds: float | None) -> float | None:
+    return None if seconds is None else real_number("the move timeout", seconds, 0.001, 10**6)
+
+
 def _driver(
     schedule: DealSchedule,
     entries: Callable[[], list[Entry]],
@@ -59,11 +63,11 @@ def _driver(
 ) -> Driver:
     """The numbers are checked before any agent is loaded."""
     deals, workers = whole_number("deals", deals, 1, MAX_DEALS), check_workers(workers, ray)
-    timeout = None if timeout is None else real_number("the move timeout", timeout, 0.001, 10**6)
+    timeout = check_timeout(timeout)
     return Driver(schedule, entries(), deals, workers, ray, timeout, progress)
 
 
-def _warning_of_forfeits(result: R) -> R:
+def warning_of_forfeits(result: R) -> R:
     if result.forfeited:
         warnings.warn("\n".join(forfeits(result)), ForfeitWarning, stacklevel=3)
     return result
@@ -124,7 +128,7 @@ def match(
     flags = {"deals": driver.deals, "move_timeout": driver.move_timeout}
     flags |= {"sprt": True, **vars(test)} if test else {}
     command = command_line("match", given, [], schedule, **flags, out=folder)
-    return _warning_of_forfeits(play_match(driver, test, folder, command))
+    return warning_of_forfeits(play_match(driver, test, folder, command))
 
 
 def tournament(
@@ -189,7 +193,7 @@ def tournament(
     flags |= {"pairs": pairs}
     command = command_line("tournament", given, runs, schedule, **flags, anchor=anchor, out=folder)
     anchor = anchor or label_of_built_in(given, ANCHOR)
-    return _warning_of_forfeits(play_tournament(driver, field, pairs, anchor, folder, command))
+    return warning_of_forfeits(play_tournament(driver, field, pairs, anchor, folder, command))
 
 
 def open_results(folder: Folder) -> Results:

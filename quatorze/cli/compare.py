@@ -28,7 +28,7 @@ from quatorze.cli.output import print_json, print_table, progress_bar, with_inte
 from quatorze.envs.io.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from quatorze.benchmarks.match.results import MatchResult
+    from quatorze.benchmarks.match.results import Result
     from quatorze.benchmarks.match.standings import TournamentResult
 
 Agents = Annotated[list[str] | None, Argument(metavar="AGENT...", help=AGENT_HELP)]
@@ -72,11 +72,11 @@ def _entries(agents: list[str] | None, methods: list[str] | None) -> list[Any]:
 
 
 @contextlib.contextmanager
-def _playing(out: Path | None) -> Iterator[Callable[[int, int], None]]:
+def playing(out: Path | None, title: str = "playing") -> Iterator[Callable[..., None]]:
     from quatorze.api.comparing import ForfeitWarning
 
     try:
-        with progress_bar("playing") as progress, warnings.catch_warnings():
+        with progress_bar(title) as progress, warnings.catch_warnings():
             warnings.simplefilter("ignore", ForfeitWarning)  # the command reports forfeits itself
             yield progress
     except KeyboardInterrupt:
@@ -145,7 +145,7 @@ def match(
     test = {name: value for name, value in given.items() if value is not None}
     if test and not sprt:
         raise InputError(f"--{next(iter(test))} is a setting of --sprt, which is not given")
-    with _playing(out) as progress:
+    with playing(out) as progress:
         result = quatorze.match(
             game,
             _entries(agents, method),
@@ -174,7 +174,7 @@ def match(
         print(findings.savings(result), end="\n\n")
         for title, table in findings.details([result, *result.opponents]).items():
             print_table(title, *table)
-    _print_forfeits(result, out, as_json)
+    print_forfeits(result, out and out / "forfeits.jsonl", as_json)
 
 
 def tournament(
@@ -222,7 +222,7 @@ def tournament(
         raise InputError(f"choose --latex or --{'json' if as_json else 'markdown'}, not both")
     entries = _entries(agents, method)
     entries += [name for name in built_ins_of(game) if name not in entries] if built_ins else []
-    with _playing(out) as progress:
+    with playing(out) as progress:
         result = quatorze.tournament(
             game,
             entries,
@@ -251,16 +251,14 @@ def tournament(
         for title, table in findings.details(result.standings).items():
             print_table(title, *table)
         print(f"The report is {out / 'report.html'}")
-    _print_forfeits(result, out, as_json or markdown or as_latex)
+    print_forfeits(result, out and out / "forfeits.jsonl", as_json or markdown or as_latex)
 
 
-def _print_forfeits(
-    result: "MatchResult | TournamentResult", out: Path | None, to_stderr: bool
-) -> None:
+def print_forfeits(result: "Result", records: Path | None, to_stderr: bool) -> None:
     from quatorze.benchmarks.report import findings
 
     if result.forfeited:
-        where = f"are in {out / 'forfeits.jsonl'}" if out else "come with --json or --out"
+        where = f"are in {records}" if records else "come with --json or --out"
         lines = *findings.forfeits(result), f"The records that lead to these errors {where}"
         print(*lines, sep="\n  ", file=sys.stderr if to_stderr else sys.stdout)
 

@@ -61,6 +61,27 @@ def test_a_tournaments_names_stay_text_and_its_command_reproduces_it(run, tmp_pa
     assert run("replay", "games.jsonl", "--json")[0] == 0
 
 
+def test_a_field_prints_its_differences_as_words_or_latex(run, tmp_path):
+    words = "tournament", "piquet", "greedy", "sets", "random", "--field", "--deals", 9
+    code, out, _ = run(*words, "--out", "a")
+    assert code == 0 and "score against greedy, less the other's, paired by deal" in out
+    _, out, _ = run(*words, "--out", "a", "--latex")
+    files = [tmp_path / f"a/{name}.tex" for name in ("standings", "cross-table", "differences")]
+    assert out == "\\bigskip\n".join(file.read_text() for file in files)
+
+
+def test_tune_prints_json_alone_or_words(run):
+    words = "tune", "piquet", "sets:pair=0", "--parameter", "pair=0:4", "--parameter", "trio"
+    words += "--opponent", "greedy", "--opponent", "random", "--trials", 3, "--deals", 5
+    code, out, progress = run(*words, "--json")
+    found = json.loads(out)
+    assert (code, found["deals"], found["games"]) == (0, 50, 400) and "100%" in progress
+    assert found["ranges"] == {"pair": "0.0:4.0", "trio": "4.25:12.75"}
+    _, out, _ = run(*words)
+    assert f"winner  {found['score']:.3f} " in out and "50 fresh deals" in out
+    assert out.endswith(f"The winner loads as {found['name']}\n")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -72,6 +93,9 @@ def test_a_tournaments_names_stay_text_and_its_command_reproduces_it(run, tmp_pa
         ("match chess greedy random", "unknown game"),
         ("tournament piquet --out x", "at least 2"),
         ("tournament piquet greedy random --out x --json --markdown", "not both"),
+        ("tournament piquet greedy random --out x --latex --markdown", "not both"),
+        ("tune piquet sets --parameter pair --parameter pair=1:2", "given twice"),
+        ("tune piquet sets --trials 0", "trials must be from 1"),
         ("export nothing games.csv", "holds no results"),
         ("demo --deals 0", "deals must be"),
     ],

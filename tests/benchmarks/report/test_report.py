@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import quatorze
+from quatorze.benchmarks.report.formats import with_interval
 from quatorze.comparing import open_results
 from quatorze.envs.render.replay import scenes_of
 from tests.benchmarks.report.test_viewer import browser, wait_for  # noqa: F401
@@ -53,3 +54,50 @@ def test_the_page_stands_alone_and_shows_the_results(browser, tmp_path):  # noqa
     assert browser.get_log("browser") == []
     browser.set_window_size(500, 800)
     assert browser.execute_script("return document.body.scrollWidth <= window.innerWidth")
+
+
+# The words in these elements that a line's end divides
+BROKEN_WORDS = """
+    const broken = [];
+    for (const cell of document.querySelectorAll(arguments[0])) {
+        const walker = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+        while (walker.nextNode()) {
+            for (const word of walker.currentNode.data.matchAll(/[A-Za-z0-9]+/g)) {
+                const range = document.createRange();
+                range.setStart(walker.currentNode, word.index);
+                range.setEnd(walker.currentNode, word.index + word[0].length);
+                if (range.getClientRects().length > 1) broken.push(word[0]);
+            }
+        }
+    }
+    return broken;
+"""
+SCROLLING = """
+    return [...document.querySelectorAll(".wide, #differences")]
+        .filter((box) => box.scrollWidth > box.clientWidth).length
+"""
+
+
+@pytest.mark.browser
+def test_a_field_with_long_names_fits_and_no_word_is_broken(browser, tmp_path):  # noqa: F811
+    agents = {
+        "greedy": "greedy",
+        "runs/sweep/learning_rate=0.0003,network=transformer,history=64/snapshots/best": "shed",
+        "a heuristic with a rather long descriptive name": "outs:high=0.25,later=0.75,cards=0.05",
+        NASTY: ["random", "greedy"],
+    }
+    result = quatorze.tournament("le14", agents, 10, out=tmp_path, field=True, max_turns=30)
+    browser.get((tmp_path / "report.html").as_uri())
+
+    assert "were cut short" in texts(browser, "#caveats")[0]
+    assert texts(browser, "#differences tbody tr > :first-child") == [
+        one.agent for one in result.differences
+    ]
+    for row, one in zip(texts(browser, "#differences tbody tr"), result.differences, strict=True):
+        assert f"{one.other} {with_interval(one.difference, one.interval)}" in row
+    assert not texts(browser, "img:not(.chart)")
+    for width in (500, 1200):
+        browser.set_window_size(width, 900)
+        assert browser.execute_script(BROKEN_WORDS, ".numbers, #cross-table") == []
+        assert browser.execute_script("return document.body.scrollWidth <= window.innerWidth")
+    assert browser.execute_script(SCROLLING) == 0

@@ -1,0 +1,1 @@
+"""Tuning an agent's parameters by matches."""

@@ -1,0 +1,171 @@
+"""Trials on one set of deals, and then a test of the best on another."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from quatorze.benchmarks.execution.identity import describe, note_play
+from quatorze.benchmarks.match.deals import DealSchedule
+from quatorze.benchmarks.match.driver import Driver
+from quatorze.benchmarks.match.match_stats import MatchStats
+from quatorze.benchmarks.match.results import Result, unplayed_games
+from quatorze.benchmarks.match.schedule import Entry, all_line_ups, fill_table
+from quatorze.benchmarks.stats.differences import PairedScores
+from quatorze.benchmarks.stats.intervals import ALPHA
+from quatorze.benchmarks.tuning.ranges import Range, Value
+from quatorze.benchmarks.tuning.results import TuningResult
+from quatorze.benchmarks.tuning.sampler import Sampler
+from quatorze.benchmarks.tuning.study import FILE, SUMMARY, Study, Trial, opened
+from quatorze.benchmarks.tuning.variants import Variants
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.io.files import write_json
+from quatorze.envs.runtime.runner_loops import CUT_SHORT, FORFEIT
+
+TUNED, START = "the tuned agent", "the starting agent"
+# Each purpose has deals of its own, and an ordinary match's is neither of these.
+TRIALS, TEST = "tuning trials", "tuning test"
+
+
+@dataclass
+class Tuner:
+    schedule: DealSchedule
+    variants: Variants
+    ranges: Mapping[str, Range]
+    opponents: Sequence[Entry]
+    trials: int
+    deals: int
+    test_deals: int
+    workers: int | None = None
+    move_timeout: float | None = None
+    progress: Callable[[int, int], object] | None = None
+
+    def run(self, folder: Path | None) -> TuningResult:
+        sampler = Sampler(self.ranges)
+        for name, values in self.ranges.items():  # a bad range fails now, and not hours later
+            for value in values.extremes:
+                self.variants.load(TUNED, {name: value})
+        with contextlib.ExitStack() as stack:
+            study = stack.enter_context(opened(folder, self._terms(stack)))
+            trials = self._search(study, sampler)
+            result = self._test(trials)
+            if folder:
+                write_json(folder / SUMMARY, result.to_dict())
+        return result
+
+    @property
+    def _start(self) -> dict[str, Any]:
+        known = self.variants.start
+        return {name: _as_value(known[name]) for name in self.ranges if name in known}
+
+    def _terms(self, stack: contextlib.ExitStack) -> dict[str, Any]:
+        schedule, hashes = self.schedule, {}
+        start = self.variants.load(START, {})
+        for handle in (start, *(one for entry in self.opponents for one in entry.handles)):
+            stack.callback(note_play, handle, description := describe(handle))
+            hashes[f"hash of {handle.label}"] = description["hash"]
+        return {
+            "game": schedule.spec.name,
+            **{f"rule {name}": value for name, value in schedule.rules.changed().items()},
+            "version of the rules": schedule.spec.rules_version,
+            "seed": schedule.seed,
+            "number of deals": self.deals,
+            "duplicate": schedule.duplicate,
+            "move timeout": self.move_timeout,
+            "list of opponents": [entry.label for entry in self.opponents],
+            **{f"range of {name}": str(values) for name, values in self.ranges.items()},
+            **hashes,
+        }
+
+    def _holds(self, values: Mapping[str, Any]) -> bool:
+        ranges = self.ranges
+        return values.keys() == ranges.keys() and all(values[x] in ranges[x] for x in ranges)
+
+    def _search(self, study: Study, sampler: Sampler) -> list[Trial]:
+        """All trials play the same deals, so that luck of the cards does not rank them."""
+        if not all(self._holds(one.parameters) and 0 <= one.score <= 1 for one in study.trials):
+            raise InputError(f"{FILE} in {study.folder} is damaged: a trial is out of range")
+        for number in range(self.trials):
+            if number == len(study.trials):
+                seed = self.schedule.key("sampler", str(number)) % 2**32
+                first = not number and self._holds(self._start)
+                values = self._start if first else sampler.ask(seed)
+                known = (one for one in study.trials if one.parameters == values)
+                study.add(next(known, None) or self._trial(values, number))
+            sampler.tell(study.trials[number])
+        return study.trials[: self.trials]
+
+    def _trial(self, values: dict[str, Value], number: int) -> Trial:
+        stats = self._play(TRIALS, {TUNED: values}, self.deals, number * self.deals)
+        endings = stats.endings.sum(axis=0).tolist()
+        score = stats.scores.mean(0, self.deals).value
+        return Trial(values, score, sum(endings), sum(endings[FORFEIT:]), endings[CUT_SHORT])
+
+    def _play(
+        self, purpose: str, candidates: Mapping[str, Mapping[str, Value]], deals: int, before: int
+    ) -> MatchStats:
+        """Each candidate against each opponent, which takes all the other seats."""
+        schedule, count = replace(self.schedule, purpose=purpose), len(candidates)
+        entries = [Entry(x, [self.variants.load(x, values)]) for x, values in candidates.items()]
+        entries += self.opponents
+        tables = [
+            tuple((side, opponent)[n] for n in fill_table(2, schedule.rules.seats))
+            for side in range(count)
+            for opponent in range(count, len(entries))
+        ]
+        line_ups = all_line_ups([[one.label for one in x.handles] for x in entries], tables)
+
+        def report(done: int, total: int) -> None:
+            if self.progress:
+                whole = self.trials * self.deals + 2 * self.test_deals
+                self.progress(before + count * deals * done // total, whole)
+
+        driver = Driver(schedule, entries, deals, self.workers, None, self.move_timeout, report)
+        stats = MatchStats(schedule, line_ups)
+        stats.scores.pair(range(count))
+        with contextlib.closing(driver.blocks(line_ups)) as blocks:
+            for number, results in blocks:
+                stats.add(number, results)
+        return stats
+
+    def _test(self, trials: Sequence[Trial]) -> TuningResult:
+        winner, deals = max(trials, key=lambda trial: trial.score).parameters, self.test_deals
+        stats = self._play(TEST, {TUNED: winner, START: {}}, deals, self.trials * self.deals)
+        tuned, start = (stats.scores.mean(side, deals) for side in (0, 1))
+        gain = PairedScores(stats.scores, deals).difference(0, 1)
+        fields = Result.fields_from(stats, None, self.opponents)
+        fields["caveats"] += _caveats(trials)
+        return TuningResult(
+            **fields,
+            name=self.variants.name(winner),
+            parameters=winner,
+            score=tuned.value,
+            interval=tuned.score_interval(),
+            start_parameters=self._start,
+            start_score=start.value,
+            start_interval=start.score_interval(),
+            gain=gain.value,
+            gain_interval=gain.interval,
+            p=gain.p,
+            significant=gain.p < ALPHA and gain.interval[0] > 0 and winner != self._start,
+            opponents=[entry.label for entry in self.opponents],
+            ranges={name: str(values) for name, values in self.ranges.items()},
+            trials=len(trials),
+            trial_deals=self.deals,
+        )
+
+
+def _as_value(value: object) -> Value:
+    """A constructor's default may be any object, which JSON could not hold."""
+    if isinstance(value, float):
+        return float(value)
+    return value if isinstance(value, Value) else str(value)
+
+
+def _caveats(trials: Sequence[Trial]) -> list[str]:
+    games, forfeited, cut_short = (
+        sum(getattr(trial, name) for trial in trials)
+        for name in ("games", "forfeited", "cut_short")
+    )
+    return [f"In the trials, {caveat}" for caveat in unplayed_games(games, forfeited, cut_short)]
