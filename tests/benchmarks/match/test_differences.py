@@ -57,7 +57,7 @@ def test_differences_are_those_of_the_stored_games(game, agents, deals, options,
 
 
 def test_pairing_tells_apart_what_two_separate_intervals_cannot():
-    agents = {"greedy": "greedy", "a": "heuristic", "b": "heuristic:elder_draw=7"}
+    agents = {"greedy": "greedy", "a": "heuristic", "b": "heuristic:elder_draw=4.5"}
     result = quatorze.tournament("piquet", agents, 2000, field=True)
     assert result.pairing("a", "greedy").interval[0] < result.pairing("b", "greedy").interval[1]
     found, back = result.difference("a", "b"), result.difference("b", "a")
