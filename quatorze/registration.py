@@ -31,5 +31,9 @@ def _register_with_gymnasium(gymnasium: Any) -> None:
 
 def _register_with_pettingzoo(pettingzoo: Any) -> None:
     for game in GAMES:
-        entry_point = "quatorze.envs.adapters.aec:CardGameEnv"
-        pettingzoo.register("aec", f"quatorze/{game}-v0", entry_point, kwargs={"game": game})
+        for form, name in (
+            ("aec", "aec:CardGameEnv"),
+            ("parallel", "parallel:ParallelCardGameEnv"),
+        ):
+            entry_point = f"quatorze.envs.adapters.{name}"
+            pettingzoo.register(form, f"quatorze/{game}-v0", entry_point, kwargs={"game": game})

@@ -7,11 +7,15 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quatorze.envs.core.rng import check_seed
-from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.runtime.exclusive import Exclusive
+from quatorze.envs.runtime.single_agent import Outcome, Seeds, SingleAgentCore
+
+NEW_GAME = {"illegal_action": False, "TimeLimit.truncated": False}
 
 
 class BatchedVecEnv(VecEnv):
@@ -19,8 +23,8 @@ class BatchedVecEnv(VecEnv):
 
     render_mode = None
 
-    def __init__(self, num_envs: int, high: NDArray[np.uint8], num_actions: int) -> None:
-        observation_space = spaces.Box(0, high, dtype=np.uint8)
+    def __init__(self, num_envs: int, high: NDArray[Any], num_actions: int) -> None:
+        observation_space = spaces.Box(0, high, dtype=high.dtype.type)
         super().__init__(num_envs, observation_space, spaces.Discrete(num_actions))
         self._actions: Any = None
 
@@ -60,44 +64,78 @@ class BatchedVecEnv(VecEnv):
 
 
 class SingleAgentVecEnv(BatchedVecEnv):
+    """What `quatorze.make_vec_env` gives.
+
+    It reports each episode's return and length as a Monitor does. The time is left out, so that a
+    seed fixes everything that is returned.
+    """
+
     def __init__(self, core: SingleAgentCore, seed: int | None = None) -> None:
-        self._core = core
+        self._core, self._exclusive = core, Exclusive()
         self.definition, self.rules = core.spec, core.config.rules
-        super().__init__(
-            core.num_envs, self.definition.observation.high, self.definition.num_actions
-        )
+        super().__init__(core.num_envs, core.config.space().high, self.definition.num_actions)
         self.seed(seed)
 
-    def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Takes effect at the next reset. Each environment derives its own stream from the seed."""
-        self._next_seed: int | None = check_seed(seed)
-        return [self._next_seed] * self.num_envs
+    def seed(self, seed: Any = None) -> Sequence[int | None]:
+        """Takes effect at the next reset.
 
-    def reset(self) -> NDArray[np.uint8]:
-        outcome = self._core.reset(self._next_seed, self._options[0] or None)
-        self._next_seed = None
-        self._reset_options()
-        self.reset_infos = self._infos(outcome)
+        Args:
+            seed: One seed, from which each environment derives a stream of its own, or a list with
+                a seed for each.
+        """
+        seeds = self._core.check_seeds(seed)
+        self._next_seed: Seeds | None = seeds
+        return list(seeds) if isinstance(seeds, tuple) else [seeds] * self.num_envs
+
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """Set the options of the next reset: one dict for all environments, or one for each."""
+        fits = isinstance(options, list | tuple) and len(options) == self.num_envs
+        if not (fits or options is None or isinstance(options, dict)):
+            raise InputError(f"options must be a dict, or a list of {self.num_envs} dicts")
+        super().set_options(options)
+
+    def reset(self) -> NDArray[Any]:
+        with self._exclusive, self._core.enough_memory():
+            outcome = self._core.reset(self._next_seed, [each or None for each in self._options])
+            self._next_seed = None
+            self._reset_options()
+            self.reset_infos = self._infos(outcome, self._core.seats)
         return outcome.observations
 
     def step_wait(self) -> VecEnvStepReturn:
-        seats = self._core.seats
-        outcome, ended, last = self._core.step_and_restart(self._actions)
-        infos = self._infos(outcome, seats)
-        for env_index, observation in zip(ended.tolist(), last, strict=True):
-            infos[env_index]["terminal_observation"] = observation
-        dones = outcome.terminated | outcome.truncated
+        with self._exclusive:
+            seats = self._core.seats
+            outcome, _ = self._core.step(self._actions)
+            dones = outcome.terminated | outcome.truncated
+            ended = dones.nonzero()[0]
+            lengths = self._core.lengths(ended)
+            last = self._core.restart(outcome, ended)
+            infos = self._infos(outcome, seats)
+            returns = outcome.rewards[ended]  # only a game's last step pays
+            columns = ended, returns, lengths, self._core.seats[ended]
+            for observation, env, paid, length, seat in zip(
+                last, *(column.tolist() for column in columns), strict=True
+            ):
+                info = infos[env]
+                self.reset_infos[env] = {**info, **NEW_GAME, "seat": seat}
+                info["terminal_observation"] = observation
+                info["episode"] = {"r": round(paid, 6), "l": length}
         return outcome.observations, outcome.rewards.astype(np.float32), dones, infos
 
-    def _infos(
-        self, outcome: Outcome, seats: NDArray[np.int64] | None = None
-    ) -> list[dict[str, Any]]:
-        seats = self._core.seats if seats is None else seats
+    def env_is_wrapped(
+        self,
+        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
+        indices: VecEnvIndices = None,
+    ) -> list[bool]:
+        """Claims a Monitor, so that `evaluate_policy` reads returns before any normalisation."""
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def _infos(self, outcome: Outcome, seats: NDArray[np.int64]) -> list[dict[str, Any]]:
         columns = (
             outcome.masks.copy(),
             outcome.illegal.tolist(),
             seats.tolist(),
-            outcome.truncated.tolist(),
+            (outcome.truncated > outcome.terminated).tolist(),
         )
         return [
             {

@@ -14,11 +14,13 @@ from quatorze.envs.core.loops import ILLEGAL
 from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.state import NOBODY, copy_states, states_from_bytes
 from quatorze.envs.core.transcript import Transcript
-from quatorze.envs.io.errors import IllegalMove, unknown
+from quatorze.envs.io.errors import IllegalMove, one_of, unknown
 from quatorze.envs.render.window import RENDER_MODES, Renderer
-from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.config import EnvConfig, step_limit
+from quatorze.envs.runtime.exclusive import Exclusive, in_use
 
-Observation = dict[str, NDArray[Any]]
+Observation = dict[str, NDArray[Any]] | NDArray[Any]
+Info = dict[str, Any]
 
 
 class CardGameEnv(AECEnv):  # type: ignore[misc]
@@ -28,12 +30,12 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
 
     Args:
         game: "piquet" or "le14".
-        reward: "win" pays by the outcome, and "margin" by the lead in points or cards.
-        on_illegal: After an action outside the mask, "lose" forfeits the game and "raise" raises
-            IllegalMove.
+        mask_in: "observation" gives a dict of the array and its mask. "info" gives the plain array,
+            with the mask in the agent's info.
+        max_cycles: Truncate a game after this many cycles, of as many actions as there are agents.
         render_mode: "ansi", "rgb_array", "human" or None.
         render_seat: The seat whose view is rendered, or "all". By default, the selected agent's.
-        **rules: The game's options.
+        **options: The game's options, and the keywords of `EnvConfig.of`.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 1, "is_parallelizable": False}  # noqa: RUF012
@@ -42,15 +44,18 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self,
         game: str,
         *,
-        reward: str = "win",
-        on_illegal: str = "lose",
+        mask_in: str = "observation",
+        max_cycles: int | None = None,
         render_mode: str | None = None,
         render_seat: int | str | None = None,
-        **rules: Any,
+        **options: Any,
     ) -> None:
-        self._config = EnvConfig(game, reward, on_illegal, rules)
+        self._config = config = EnvConfig.of(game, **options)
         self.definition = definition = self._config.spec
         self.rules = self._config.rules
+        self._mask_in_info = one_of("mask_in", mask_in, ("observation", "info")) == "info"
+        self._max_cycles = step_limit("max_cycles", max_cycles)
+        self.actions_per_cycle = self.rules.seats
         name = f"{definition.name}_v{definition.encoding_version}"
         self.metadata = {**self.metadata, "name": name}
         self._renderer = Renderer(render_mode, render_seat, self.rules.seats)
@@ -59,14 +64,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.seats)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.action_spaces = {agent: definition.action_space() for agent in self._seats}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=definition.observation_space(),
-                action_mask=spaces.Box(0, 1, (definition.num_actions,), np.int8),
-            )
-            for agent in self._seats
-        }
-        self.state_space = spaces.Box(0, definition.state.high, dtype=np.uint8)
+        self.observation_spaces = {agent: self._new_space() for agent in self._seats}
+        self.state_space = config.space(definition.state.high)
         self.agents: list[str] = []
         self._observation_size = definition.observation.size
         self._num_actions = definition.num_actions
@@ -75,7 +74,16 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._seed, self._games = check_seed(None), 0
         self._transcript: Transcript | None = None
         self._live = False
+        self._infos: dict[str, Info] | None = None
+        self._converts = config.dtype != np.uint8
+        self._exclusive = Exclusive()
         self._bind_kernels()
+
+    def _new_space(self) -> spaces.Space[Any]:
+        if self._mask_in_info:
+            return self._config.space()
+        mask = spaces.Box(0, 1, (self.definition.num_actions,), np.int8)
+        return spaces.Dict(observation=self._config.space(), action_mask=mask)
 
     def _bind_kernels(self) -> None:
         self._act = self.definition.loops.act.unchecked
@@ -93,7 +101,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         """Copy deeply, as two environments cannot share one transcript."""
         return deepcopy(self)
 
-    def observation_space(self, agent: str) -> spaces.Dict:
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Discrete[np.int64]:
@@ -106,6 +114,12 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             seed: Fixes this game and those of later resets that give no seed.
             options: `{"record": record}` starts from the end of that record.
         """
+        with self._exclusive:
+            self._reset(seed, options)
+        if self._auto_render:
+            self.render()
+
+    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
         seed, games = (self._seed, self._games) if seed is None else (check_seed(seed), 0)
         key = key_for(seed, "training", self.definition.name, games)
         recorded = self._config.recorded_game(options, key)
@@ -124,14 +138,13 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict.fromkeys(agents, 0.0)
         self.terminations = dict.fromkeys(agents, False)
         self.truncations = dict.fromkeys(agents, False)
-        self.infos = {agent: {"illegal_action": False} for agent in agents}
+        self._infos = None
+        self._actions_left = self._max_cycles * self.actions_per_cycle or -1  # never reaches 0
         self._skip_agent_selection = None
         self.agent_selection = agents[max(to_move, 0)]
         self._live = True
         if to_move == NOBODY:
             self._end(NOBODY)
-        if self._auto_render:
-            self.render()
 
     def step(self, action: Any) -> None:
         """Take an action for the selected agent.
@@ -139,23 +152,33 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         Args:
             action: An index into the action space, or None once the game is over.
         """
-        if not self._live:
-            self._step_when_over(action)
-            return
-        if type(action) is not int or not 0 <= action < self._num_actions:
-            action = self._checked(action)
-        to_move = self._act(self._states, action)
-        if to_move >= 0:
-            self._actions.append(action)
-            self.agent_selection = self.possible_agents[to_move]
-        elif to_move != ILLEGAL:
-            self._actions.append(action)
-            self._end(NOBODY)
-        elif self._config.raises:
-            raise IllegalMove(f"{self.agent_selection}: {self.definition.outside_mask(action)}")
-        else:
-            self._config.warn_of_forfeit()
-            self._end(self._seats[self.agent_selection])
+        if not self._exclusive.enter(False):
+            raise in_use()
+        try:
+            if not self._live:
+                self._step_when_over(action)
+                return
+            if type(action) is not int or not 0 <= action < self._num_actions:
+                action = self._checked(action)
+            to_move = self._act(self._states, action)
+            if to_move >= 0:
+                self._actions.append(action)
+                self.agent_selection = self.possible_agents[to_move]
+                self._infos = None
+                self._actions_left -= 1
+                if not self._actions_left:
+                    self.truncations = dict.fromkeys(self.agents, True)
+                    self._live = False
+            elif to_move != ILLEGAL:
+                self._actions.append(action)
+                self._end(NOBODY)
+            elif self._config.raises:
+                raise IllegalMove(f"{self.agent_selection}: {self.definition.outside_mask(action)}")
+            else:
+                self._config.warn_of_forfeit()
+                self._end(self._seats[self.agent_selection])
+        finally:
+            self._exclusive.leave()
         if self._auto_render:
             self.render()
 
@@ -177,9 +200,24 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = self.rewards.copy()
         self.terminations = dict.fromkeys(self.agents, not truncated)
         self.truncations = dict.fromkeys(self.agents, truncated)
+        self._infos = None
         if offender != NOBODY:
-            self.infos = {**self.infos, self.agents[offender]: {"illegal_action": True}}
+            self.infos[self.agents[offender]]["illegal_action"] = True
         self._live = False
+
+    @property
+    def infos(self) -> dict[str, Info]:
+        """Each agent's info. They are new after each action, as wrappers write into them."""
+        if self._infos is None:
+            self._infos = {agent: {"illegal_action": False} for agent in self.agents}
+            if self._mask_in_info:
+                for agent, info in self._infos.items():
+                    info["action_mask"] = self._encode(agent)["action_mask"]
+        return self._infos
+
+    @infos.setter
+    def infos(self, infos: dict[str, Info]) -> None:
+        self._infos = infos
 
     def observe(self, agent: str) -> Observation:
         """Encode what an agent knows.
@@ -188,15 +226,26 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             agent: One of `possible_agents`.
 
         Returns:
-            New arrays under "observation" and "action_mask".
+            New arrays under "observation" and "action_mask"; with `mask_in="info"`, the first.
         """
+        arrays = self._encode(agent)
+        return arrays["observation"] if self._mask_in_info else arrays
+
+    def _encode(self, agent: str) -> dict[str, NDArray[Any]]:
         seat = self._seats.get(agent)
         if seat is None or self._transcript is None:
             self._started()
             raise unknown("agent", agent, self._seats)
         observation = np.empty(self._observation_size, np.uint8)
         mask = np.empty(self._num_actions, np.int8)
-        self._look(self._states, seat, observation, mask)
+        if not self._exclusive.enter(False):
+            raise in_use()
+        try:
+            self._look(self._states, seat, observation, mask)
+        finally:
+            self._exclusive.leave()
+        if self._converts:
+            observation = observation.astype(self._config.dtype)
         return {"observation": observation, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, Any]:
@@ -204,7 +253,15 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             self._started()
             return super().last(observe)
         agent = self.agent_selection
-        return self.observe(agent) if observe else None, 0.0, False, False, self.infos[agent]
+        if self._infos is not None or self._mask_in_info:
+            return self.observe(agent) if observe else None, 0.0, False, False, self.infos[agent]
+        return (
+            self._encode(agent) if observe else None,
+            0.0,
+            False,
+            False,
+            {"illegal_action": False},
+        )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         self._started()
@@ -212,7 +269,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             max_iter -= 1
             yield self.agent_selection
 
-    def state(self) -> NDArray[np.uint8]:
+    def state(self) -> NDArray[Any]:
         """Encode the whole state, for a centralised critic.
 
         Returns:
@@ -220,17 +277,20 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             `definition.state`.
         """
         self._started()
-        layout, seat = self.definition.state, max(int(self._states[0]["to_move"]), 0)
+        with self._exclusive:
+            states = copy_states(self._states)
+        layout, seat = self.definition.state, max(int(states[0]["to_move"]), 0)
         state = np.zeros(layout.size, np.uint8)
-        state[: self._observation_size] = self.definition.look(self._states, seat)[0]
-        self.definition.loops.reveal(self._states, seat, state[self._observation_size :])
+        state[: self._observation_size] = self.definition.look(states, seat)[0]
+        self.definition.loops.reveal(states, seat, state[self._observation_size :])
         state[layout.start("seat") + seat] = 1
-        return state
+        return state.astype(self._config.dtype, copy=False)
 
     @property
     def game(self) -> Game:
         """A copy of the game, as of the last whole move."""
-        return self._started().game().copy()
+        with self._exclusive:
+            return self._started().game().copy()
 
     def _started(self) -> Transcript:
         """The transcript of the current game. Raises before the first `reset`."""
@@ -246,7 +306,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         """
         if self.render_mode is None:
             return None
-        return self._renderer.show(self._started().game(), self._seats[self.agent_selection])
+        with self._exclusive:
+            return self._renderer.show(self._started().game(), self._seats[self.agent_selection])
 
     def close(self) -> None:
         self._renderer.close()

@@ -1,22 +1,21 @@
-"""The Gymnasium environment and its vector form: one seat, against opponents."""
+"""The Gymnasium environment: one seat, against opponents."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.render.window import RENDER_MODES, Renderer
 from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.exclusive import Exclusive
 from quatorze.envs.runtime.player import Player
 from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
 
-Observation = NDArray[np.uint8]
+Observation = NDArray[Any]
 Info = dict[str, Any]
 
 
@@ -44,9 +43,11 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
         self._renderer = Renderer(render_mode, render_seat, config.rules.seats)
         self.render_mode = self._renderer.mode
         self.definition, self.rules = config.spec, config.rules
-        self.observation_space = self.definition.observation_space()
+        self.observation_space = config.space()
         self.action_space = self.definition.action_space()
         self._core = SingleAgentCore(config, 1, opponents, seat, keep_actions=True)
+        self._core.seed(self.np_random_seed)  # so that an unseeded run can be replayed
+        self._exclusive = Exclusive()
         self._live = False
         self.seat = seat or 0
 
@@ -54,20 +55,22 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         seed = None if seed is None else check_seed(seed)
-        super().reset(seed=seed)
-        self._live = False
-        outcome = self._core.reset(seed, options)
-        self._live = True
-        self.seat = int(self._core.seats[0])
+        with self._exclusive:
+            super().reset(seed=seed)
+            self._live = False
+            outcome = self._core.reset(seed, None if options is None else [options])
+            self._live = True
+            self.seat = int(self._core.seats[0])
         if self._renderer.automatic:
             self.render()
         return outcome.observations[0], self._info(outcome)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
-        if not self._live:
-            raise gymnasium.error.ResetNeeded("there is no game under way: call reset() first")
-        outcome, ended = self._core.step([self.definition.check_action(action)])
-        self._live = not ended
+        with self._exclusive:
+            if not self._live:
+                raise gymnasium.error.ResetNeeded("there is no game under way: call reset() first")
+            outcome, ended = self._core.step([self.definition.check_action(action)])
+            self._live = not ended
         if self._renderer.automatic:
             self.render()
         reward, truncated = outcome.rewards.item(), outcome.truncated.item()
@@ -88,75 +91,12 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
     @property
     def game(self) -> Game:
         """A copy of the game, as of the last whole move."""
-        self._core.masks()  # raises before the first reset
-        return self._core.runner.game(0).copy()
+        with self._exclusive:
+            self._core.masks()  # raises before the first reset
+            return self._core.runner.game(0).copy()
 
     def render(self) -> Any:
         return None if self.render_mode is None else self._renderer.show(self.game, self.seat)
 
     def close(self) -> None:
         self._renderer.close()
-
-
-class SingleAgentVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
-    """The vector form of `SingleAgentEnv`, which describes the other arguments.
-
-    A game that ends restarts in the same step, and its last observation is in `final_obs`.
-
-    Args:
-        num_envs: The number of environments.
-    """
-
-    metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
-    autoreset_mode = AutoresetMode.SAME_STEP  # TorchRL looks for it here
-
-    def __init__(
-        self, config: EnvConfig, num_envs: int, opponents: Sequence[Player], seat: int | None = None
-    ) -> None:
-        self._core = SingleAgentCore(config, num_envs, opponents, seat)
-        self.definition, self.rules = config.spec, config.rules
-        self.num_envs = self._core.num_envs
-        self.single_observation_space = self.definition.observation_space()
-        self.single_action_space = self.definition.action_space()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[Observation, Info]:
-        seed = None if seed is None else check_seed(seed)
-        super().reset(seed=seed)
-        outcome = self._core.reset(seed, options)
-        return outcome.observations, self._info(outcome)
-
-    def step(
-        self, actions: Any
-    ) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
-        seats = self._core.seats
-        outcome, ended, last = self._core.step_and_restart(actions)
-        info = self._info(outcome)
-        if len(ended):
-            over = outcome.terminated | outcome.truncated
-            final = np.full(self.num_envs, None, object)
-            final[ended] = np.fromiter(last, object, len(ended))
-            final_info = self._with_flags(
-                {"illegal_action": outcome.illegal.copy(), "seat": seats}, over
-            )
-            info |= self._with_flags({"final_obs": final, "final_info": final_info}, over)
-        return outcome.observations, outcome.rewards, outcome.terminated, outcome.truncated, info
-
-    def _info(self, outcome: Outcome) -> Info:
-        info = {
-            "action_mask": outcome.masks.copy(),
-            "illegal_action": outcome.illegal,
-            "seat": self._core.seats,
-        }
-        return self._with_flags(info, np.ones(self.num_envs, np.bool_))
-
-    @staticmethod
-    def _with_flags(info: Info, present: NDArray[np.bool_]) -> Info:
-        """Add the "_key" arrays by which Gymnasium marks the environments that have each key."""
-        return info | {f"_{key}": present.copy() for key in info}
-
-    def action_masks(self) -> NDArray[np.bool_]:
-        return self._core.masks().astype(np.bool_)

@@ -1,26 +1,32 @@
 """One seat in many games, against opponents. The Gymnasium and SB3 environments share this."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import check_seed, env_keys, key_for
-from quatorze.envs.core.state import NOBODY
-from quatorze.envs.io.errors import InputError, whole_number
+from quatorze.envs.core.state import NOBODY, take_records
+from quatorze.envs.io.errors import IllegalMove, InputError, whole_number
+from quatorze.envs.io.memory import enough_memory
 from quatorze.envs.jit.arrays import Ints
-from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.config import EnvConfig, step_limit
 from quatorze.envs.runtime.player import Player
 from quatorze.envs.runtime.runner import GameRunner
 
 MAX_ENVS = 2**18
 
+# One seed for all the environments, or one for each, where None leaves its games as they are
+Seeds = int | tuple[int | None, ...]
+
 
 class Outcome(NamedTuple):
     """The result of a reset or step: new arrays, with a row for each environment."""
 
-    observations: NDArray[np.uint8]
+    observations: NDArray[Any]
     masks: NDArray[np.int8]
     rewards: NDArray[np.float64]
     terminated: NDArray[np.bool_]
@@ -36,6 +42,7 @@ class SingleAgentCore:
         num_envs: The number of environments.
         opponents: One for each other seat, in the order of play after the learner.
         seat: The learner's seat. By default it is drawn for each game.
+        max_episode_steps: Truncate a game after this many of the learner's actions.
         keep_actions: Log the actions, so that the game can be rebuilt.
         reveal: Append the hidden cards to each observation, for a critic.
         skip_forced: Take a sole legal action without asking the learner.
@@ -48,6 +55,7 @@ class SingleAgentCore:
         opponents: Sequence[Player],
         seat: int | None = None,
         *,
+        max_episode_steps: int | None = None,
         keep_actions: bool = False,
         reveal: bool = False,
         skip_forced: bool = False,
@@ -58,89 +66,183 @@ class SingleAgentCore:
             raise InputError(f"this game takes {rules.seats - 1} opponents, not {len(opponents)}")
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self._seat = None if seat is None else whole_number("seat", seat, 0, rules.seats - 1)
+        self._max_steps = step_limit("max_episode_steps", max_episode_steps)
         self._reveal = reveal
-        self.runner = GameRunner(
-            self.spec,
-            rules,
-            [None, *opponents],
-            self.num_envs,
-            keep_actions=keep_actions,
-            skip_forced=skip_forced,
-        )
+        with self.enough_memory():
+            self.runner = GameRunner(
+                self.spec,
+                rules,
+                [None, *opponents],
+                self.num_envs,
+                keep_actions=keep_actions,
+                skip_forced=skip_forced,
+            )
         self.runner.slots["rotation"] = self._seat or 0
         self._masks: NDArray[np.int8] | None = None
-        self._recorded = False
+        self._recorded: set[int] = set()  # the environments that play by a record's rules
+        self._steps, self._dealt_at = 0, np.zeros(self.num_envs, np.int64)
         self.seed(None)
 
-    def seed(self, seed: int | None) -> None:
-        """Make the next games those of this seed, opponents and seats included."""
-        seed, name, slots = check_seed(seed), self.spec.name, self.runner.slots
-        slots["deal_key"] = env_keys(key_for(seed, "training", name), self.num_envs)
-        slots["rng_key"] = env_keys(key_for(seed, "opponents", name), self.num_envs)
-        slots["games"] = 0
-
-    def reset(self, seed: int | None = None, options: object = None) -> Outcome:
-        if seed is not None:
-            self.seed(seed)
-        runner = self.runner
-        key = (
-            key_for(int(runner.slots["deal_key"][0]), int(runner.slots["games"][0]))
-            if options
-            else 0
+    def enough_memory(self) -> AbstractContextManager[None]:
+        """Raise InputError if these environments, or what the block allocates, do not fit."""
+        # Two steps' results are held at once, and a batched space has two arrays of limits.
+        arrays = 4 * (
+            self.spec.observation.size * self.config.dtype.itemsize + self.spec.num_actions
         )
-        recorded = self.config.recorded_game(options, key)
-        if recorded and self.num_envs > 1:
-            raise InputError("only a single environment can start from a record")
-        if self._recorded:  # the record's rules were for that game alone
-            runner.states[:] = self.spec.new_states(runner.rules, self.num_envs)
-        self._recorded = recorded is not None
+        size = self.num_envs * (self.spec.kernels.STATE.itemsize + arrays)
+        return enough_memory(f"num_envs={self.num_envs:,}", size)
+
+    def check_seeds(self, given: object) -> Seeds:
+        """A seed, or a list with one for each environment, checked. None gives a fresh seed."""
+        given = given.tolist() if isinstance(given, np.ndarray) else given
+        if not isinstance(given, list | tuple | range):
+            return check_seed(given)
+        seeds = tuple(None if seed is None else check_seed(seed) for seed in given)
+        if len(seeds) != self.num_envs:
+            why = f"expected {self.num_envs} seeds, one for each environment, not {len(seeds)}"
+            raise InputError(why)
+        return seeds
+
+    def seed(self, seed: Seeds | None, envs: Ints | None = None) -> None:
+        """Make the next games those of this seed, opponents and seats included.
+
+        An environment with a seed of its own plays as a single environment does with that seed.
+        """
+        envs = self.runner.all if envs is None else envs
+        if isinstance(seed, tuple):
+            for env in envs.tolist():
+                if (own := seed[env]) is not None:
+                    self._seed_streams(own, env, 0, 1)
+        else:
+            self._seed_streams(check_seed(seed), envs, envs, self.num_envs)
+
+    def _seed_streams(self, seed: int, envs: Ints | int, streams: Ints | int, count: int) -> None:
+        name, slots = self.spec.name, self.runner.slots
+        slots["deal_key"][envs] = env_keys(key_for(seed, "training", name), count)[streams]
+        slots["rng_key"][envs] = env_keys(key_for(seed, "opponents", name), count)[streams]
+        slots["games"][envs] = 0
+
+    def reset(
+        self,
+        seed: Seeds | None = None,
+        options: Sequence[object] | None = None,
+        envs: Ints | None = None,
+    ) -> Outcome:
+        """Start new games.
+
+        Args:
+            seed: By default each environment deals its next game.
+            options: Those of `reset`, for each environment.
+            envs: The environments to reset; by default, all.
+        """
+        runner = self.runner
+        envs = runner.all if envs is None else envs
+        if not (everywhere := len(envs) == self.num_envs):
+            self.masks()  # raises before the first reset
+        if seed is not None:
+            self.seed(seed, envs)
+        records = {} if options is None else self._records(options, envs)
         self._masks = None
-        runner.deal(runner.all, self._seat is None)
-        runner.reset_batched_players()
-        runner.start(runner.all, recorded)
-        ended = np.flatnonzero(runner.slots["asked"] == NOBODY)
-        if recorded and len(ended):
-            raise InputError(f"the record's game ends before seat {self.seats[0]} is to move")
-        self._begin(ended)
+        self._deal(envs)
+        if everywhere:
+            runner.reset_batched_players()
+        for env, game in records.items():
+            self._recorded.add(env)
+            runner.start(runner.all[env : env + 1], game)
+            if runner.slots["asked"][env] == NOBODY:
+                raise InputError(f"the record's game ends before seat {self.seats[env]} is to move")
+        self._start(np.setdiff1d(envs, list(records)) if records else envs)
         return self._outcome()[0]
 
-    def _begin(self, envs: Ints) -> None:
+    def _records(self, options: Sequence[object], envs: Ints) -> dict[int, Game]:
+        slots, games = self.runner.slots, {}
+        for env in envs.tolist():
+            if options[env] is not None:
+                key = key_for(int(slots["deal_key"][env]), int(slots["games"][env]))
+                games[env] = self.config.recorded_game(options[env], key)
+        return {env: game for env, game in games.items() if game}
+
+    def _deal(self, envs: Ints) -> None:
+        if self._recorded:  # a record's rules were for that game alone
+            for env in self._recorded.intersection(envs.tolist()):
+                self.runner.states[env : env + 1] = self.spec.new_states(self.runner.rules)
+                self._recorded.remove(env)
+        self._dealt_at[envs] = self._steps
+        self.runner.deal(envs, self._seat is None)
+
+    def _start(self, envs: Ints) -> None:
         while len(envs):  # forced moves alone can end a short game, which is then dealt again
-            self.runner.deal(envs, self._seat is None)
             self.runner.start(envs)
             envs = envs[self.runner.slots["asked"][envs] == NOBODY]
+            if len(envs):
+                self._deal(envs)
 
-    def step(self, actions: Any) -> tuple[Outcome, int]:
-        """One action for each environment. Returns the outcome, and how many games have ended."""
+    def step(self, actions: Any, restarting: Ints | None = None) -> tuple[Outcome, int]:
+        """One action for each environment. Returns the outcome, and how many games have ended.
+
+        The environments in `restarting` ignore their actions, and begin their next games.
+        """
         self.masks()  # raises before the first reset
-        actions = self.spec.check_actions(actions, self.num_envs)
-        self.spec.check_batch(self.runner.states, actions, self.config.raises)
-        self.runner.advance(self.runner.all, actions)
+        actions, envs = self.spec.check_actions(actions, self.num_envs), self.runner.all
+        if restarting is None:
+            self.spec.check_batch(self.runner.states, actions, self.config.raises)
+        else:
+            envs, actions = np.delete(envs, restarting), np.delete(actions, restarting)
+            self._check_some(envs, actions)
+        self.runner.advance(envs, actions)
+        self._steps += 1
+        if restarting is not None:
+            self._deal(restarting)
+            self._start(restarting)
         outcome, ended = self._outcome()
         if ended and outcome.illegal.any():
             self.config.warn_of_forfeit()
+        if self._max_steps:
+            outcome.truncated[self.lengths(self.runner.all) >= self._max_steps] = True
+            ended = int(np.count_nonzero(outcome.terminated | outcome.truncated))
         return outcome, ended
 
-    def step_and_restart(self, actions: Any) -> tuple[Outcome, Ints, NDArray[np.uint8]]:
+    def _check_some(self, envs: Ints, actions: Ints) -> None:
+        states = take_records(self.runner.states, envs)
+        if (row := self.spec.loops.first_refused(states, actions, self.config.raises)) >= 0:
+            name = f"environment {envs[row]}"
+            action = whole_number(
+                f"the action of {name}", actions[row], 0, self.spec.num_actions - 1
+            )
+            raise IllegalMove(f"{name}: {self.spec.outside_mask(action)}")
+
+    def restart(self, outcome: Outcome, ended: Ints) -> NDArray[Any]:
+        """Begin these environments' next games, and show them in `outcome`.
+
+        Returns the last observations of the games that ended.
+        """
+        last = outcome.observations[ended]
+        if len(ended):
+            self._deal(ended)
+            self._start(ended)
+            outcome.observations[ended], outcome.masks[ended] = self._observe(ended)
+        return last
+
+    def step_and_restart(self, actions: Any) -> tuple[Outcome, Ints, NDArray[Any]]:
         """As `step`, with the next game begun at once where one ends.
 
         Also returns those environments, and the last observations of their games.
         """
         outcome, _ = self.step(actions)
         ended = np.flatnonzero(outcome.terminated | outcome.truncated)
-        last = outcome.observations[ended]
-        if len(ended):
-            self._begin(ended)
-            outcome.observations[ended], outcome.masks[ended] = self._observe(ended)
-        return outcome, ended, last
+        return outcome, ended, self.restart(outcome, ended)
 
-    def _observe(self, envs: Ints) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+    def lengths(self, envs: Ints) -> Ints:
+        """How many steps these environments' games have taken."""
+        return self._steps - self._dealt_at[envs]
+
+    def _observe(self, envs: Ints) -> tuple[NDArray[Any], NDArray[np.int8]]:
         observations, masks = self.runner.observe(envs, 0)
         if self._reveal:
             hidden = np.empty((len(envs), self.spec.hidden.size), np.uint8)
             self.runner.loops.reveal(self.runner.states, self.runner.slots, envs, hidden)
             observations = np.concatenate([observations, hidden], axis=1)
-        return observations, masks
+        return observations.astype(self.config.dtype, copy=False), masks
 
     def _outcome(self) -> tuple[Outcome, int]:
         rewards = np.empty(self.num_envs)

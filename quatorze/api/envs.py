@@ -2,10 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import load_agent
 from quatorze.envs.adapters.batch import Batch
-from quatorze.envs.adapters.gym import SingleAgentEnv, SingleAgentVectorEnv
+from quatorze.envs.adapters.gym import SingleAgentEnv
+from quatorze.envs.adapters.gym_vector import SingleAgentVectorEnv
+from quatorze.envs.io.errors import InputError
 from quatorze.envs.runtime.config import EnvConfig
 from quatorze.envs.runtime.single_agent import SingleAgentCore
 
@@ -18,7 +23,32 @@ make_batch = Batch
 def _opponents(config: EnvConfig, opponent: Any) -> list[AgentHandle]:
     """One agent for all the other seats, or a list with one for each, in the order of play."""
     given = opponent if isinstance(opponent, list) else [opponent] * (config.rules.seats - 1)
-    return [load_agent(agent, config.spec, config.rules) for agent in given]
+    handles: list[AgentHandle] = []
+    for agent in given:
+        handle = load_agent(agent, config.spec, config.rules)
+        seated = any(handle.agent is earlier.agent for earlier in handles)
+        handles.append(handle.copy() if seated else handle)  # no card may pass between its seats
+    return handles
+
+
+def _vector_core(
+    game: str,
+    num_envs: int,
+    *,
+    opponent: Any = "greedy",
+    seat: int | None = None,
+    max_episode_steps: int | None = None,
+    render_mode: str | None = None,
+    **options: Any,
+) -> SingleAgentCore:
+    if render_mode is not None:
+        raise InputError(
+            "the vector forms do not render: use gymnasium.make, or a SyncVectorEnv or DummyVecEnv "
+            "of such environments"
+        )
+    config = EnvConfig.of(game, **options)
+    opponents = _opponents(config, opponent)
+    return SingleAgentCore(config, num_envs, opponents, seat, max_episode_steps=max_episode_steps)
 
 
 class GymnasiumEnv(SingleAgentEnv):
@@ -30,13 +60,11 @@ class GymnasiumEnv(SingleAgentEnv):
         *,
         opponent: Any = "greedy",
         seat: int | None = None,
-        reward: str = "win",
-        on_illegal: str = "lose",
         render_mode: str | None = None,
         render_seat: int | str | None = None,
-        **rules: Any,
+        **options: Any,
     ) -> None:
-        config = EnvConfig(game, reward, on_illegal, rules)
+        config = EnvConfig.of(game, **options)
         super().__init__(config, _opponents(config, opponent), seat, render_mode, render_seat)
 
 
@@ -44,15 +72,11 @@ def make_vector_env(
     game: str,
     num_envs: int = 1,
     *,
-    opponent: Any = "greedy",
-    seat: int | None = None,
-    reward: str = "win",
-    on_illegal: str = "lose",
-    **rules: Any,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+    **options: Any,
 ) -> SingleAgentVectorEnv:
-    """What `gymnasium.make_vec` gives."""
-    config = EnvConfig(game, reward, on_illegal, rules)
-    return SingleAgentVectorEnv(config, num_envs, _opponents(config, opponent), seat)
+    """What `gymnasium.make_vec` gives. The other arguments are those of `make_vec_env`."""
+    return SingleAgentVectorEnv(_vector_core(game, num_envs, **options), autoreset_mode)
 
 
 def make_vec_env(
@@ -64,7 +88,9 @@ def make_vec_env(
     seat: int | None = None,
     reward: str = "win",
     on_illegal: str = "lose",
-    **rules: Any,
+    dtype: Any = np.uint8,
+    max_episode_steps: int | None = None,
+    **options: Any,
 ) -> "SingleAgentVecEnv":
     """Make a Stable-Baselines3 VecEnv in which the learner holds one seat of each game.
 
@@ -76,14 +102,17 @@ def make_vec_env(
         seat: The learner's seat; by default it is drawn for each game.
         reward: "win" or "margin".
         on_illegal: An action outside the mask loses the game ("lose"), or is an error ("raise").
-        **rules: The game's options.
+        dtype: The type of the observations. VecNormalize needs np.float32.
+        max_episode_steps: Truncate a game after this many of the learner's actions.
+        **options: The game's options.
 
     Returns:
         A VecEnv with `action_masks()`, for MaskablePPO.
     """
     from quatorze.training.vec_env import SingleAgentVecEnv  # imports torch
 
-    config = EnvConfig(game, reward, on_illegal, rules)
-    return SingleAgentVecEnv(
-        SingleAgentCore(config, num_envs, _opponents(config, opponent), seat), seed
+    options |= {"reward": reward, "on_illegal": on_illegal, "dtype": dtype}
+    core = _vector_core(
+        game, num_envs, opponent=opponent, seat=seat, max_episode_steps=max_episode_steps, **options
     )
+    return SingleAgentVecEnv(core, seed)
