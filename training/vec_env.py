@@ -13,9 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.runtime.exclusive import Exclusive
-from quatorze.envs.runtime.single_agent import Outcome, Seeds, SingleAgentCore
-
-NEW_GAME = {"illegal_action": False, "TimeLimit.truncated": False}
+from quatorze.envs.runtime.single_agent import Seeds, SingleAgentCore
 
 
 class BatchedVecEnv(VecEnv):
@@ -63,12 +61,22 @@ class BatchedVecEnv(VecEnv):
         pass
 
 
+def _infos(masks: NDArray[np.int8], seats: NDArray[np.int64]) -> list[dict[str, Any]]:
+    """The infos of games that are under way."""
+    return [
+        {"action_mask": mask, "illegal_action": False, "seat": seat, "TimeLimit.truncated": False}
+        for mask, seat in zip(masks.copy(), seats.tolist(), strict=True)
+    ]
+
+
 class SingleAgentVecEnv(BatchedVecEnv):
     """What `quatorze.make_vec_env` gives.
 
     It reports each episode's return and length as a Monitor does. The time is left out, so that a
     seed fixes everything that is returned.
     """
+
+    _reset_infos: list[dict[str, Any]] | None
 
     def __init__(self, core: SingleAgentCore, seed: int | None = None) -> None:
         self._core, self._exclusive = core, Exclusive()
@@ -99,7 +107,7 @@ class SingleAgentVecEnv(BatchedVecEnv):
             outcome = self._core.reset(self._next_seed, [each or None for each in self._options])
             self._next_seed = None
             self._reset_options()
-            self.reset_infos = self._infos(outcome, self._core.seats)
+            self._first_masks, self._reset_infos = outcome.masks.copy(), None
         return outcome.observations
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -108,19 +116,31 @@ class SingleAgentVecEnv(BatchedVecEnv):
             outcome, _ = self._core.step(self._actions)
             dones = outcome.terminated | outcome.truncated
             ended = dones.nonzero()[0]
-            lengths = self._core.lengths(ended)
+            lengths = self._core.lengths(ended).tolist()
             last = self._core.restart(outcome, ended)
-            infos = self._infos(outcome, seats)
-            returns = outcome.rewards[ended]  # only a game's last step pays
-            columns = ended, returns, lengths, self._core.seats[ended]
-            for observation, env, paid, length, seat in zip(
-                last, *(column.tolist() for column in columns), strict=True
-            ):
-                info = infos[env]
-                self.reset_infos[env] = {**info, **NEW_GAME, "seat": seat}
-                info["terminal_observation"] = observation
-                info["episode"] = {"r": round(paid, 6), "l": length}
+            infos = _infos(outcome.masks, seats)
+            self._first_masks[ended], self._reset_infos = outcome.masks.take(ended, 0), None
+        returns = outcome.rewards[ended].round(6).tolist()  # only a game's last step pays
+        for env, paid, length, observation in zip(
+            ended.tolist(), returns, lengths, last, strict=True
+        ):
+            info = infos[env]
+            info["illegal_action"] = outcome.illegal.item(env)
+            info["TimeLimit.truncated"] = not outcome.terminated.item(env)
+            info["terminal_observation"] = observation
+            info["episode"] = {"r": paid, "l": length}
         return outcome.observations, outcome.rewards.astype(np.float32), dones, infos
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        """The first info of each environment's game. Few read it, so it is made on request."""
+        if self._reset_infos is None:
+            self._reset_infos = _infos(self._first_masks, self._core.seats)
+        return self._reset_infos
+
+    @reset_infos.setter
+    def reset_infos(self, infos: list[dict[str, Any]]) -> None:
+        self._reset_infos = infos
 
     def env_is_wrapped(
         self,
@@ -129,23 +149,6 @@ class SingleAgentVecEnv(BatchedVecEnv):
     ) -> list[bool]:
         """Claims a Monitor, so that `evaluate_policy` reads returns before any normalisation."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
-
-    def _infos(self, outcome: Outcome, seats: NDArray[np.int64]) -> list[dict[str, Any]]:
-        columns = (
-            outcome.masks.copy(),
-            outcome.illegal.tolist(),
-            seats.tolist(),
-            (outcome.truncated > outcome.terminated).tolist(),
-        )
-        return [
-            {
-                "action_mask": mask,
-                "illegal_action": illegal,
-                "seat": seat,
-                "TimeLimit.truncated": truncated,
-            }
-            for mask, illegal, seat, truncated in zip(*columns, strict=True)
-        ]
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self._core.masks().astype(np.bool_)

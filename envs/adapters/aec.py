@@ -17,7 +17,7 @@ from quatorze.envs.core.transcript import Transcript
 from quatorze.envs.io.errors import IllegalMove, one_of, unknown
 from quatorze.envs.render.window import RENDER_MODES, Renderer
 from quatorze.envs.runtime.config import EnvConfig, step_limit
-from quatorze.envs.runtime.exclusive import Exclusive, in_use
+from quatorze.envs.runtime.exclusive import Latch, in_use
 
 Observation = dict[str, NDArray[Any]] | NDArray[Any]
 Info = dict[str, Any]
@@ -75,8 +75,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._transcript: Transcript | None = None
         self._live = False
         self._infos: dict[str, Info] | None = None
-        self._converts = config.dtype != np.uint8
-        self._exclusive = Exclusive()
+        self._converts = bool(config.dtype != np.uint8)
+        self._latch = Latch()
         self._bind_kernels()
 
     def _new_space(self) -> spaces.Space[Any]:
@@ -114,8 +114,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             seed: Fixes this game and those of later resets that give no seed.
             options: `{"record": record}` starts from the end of that record.
         """
-        with self._exclusive:
-            self._reset(seed, options)
+        self._latch.run(self._reset, seed, options)
         if self._auto_render:
             self.render()
 
@@ -138,8 +137,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict.fromkeys(agents, 0.0)
         self.terminations = dict.fromkeys(agents, False)
         self.truncations = dict.fromkeys(agents, False)
-        self._infos = None
-        self._actions_left = self._max_cycles * self.actions_per_cycle or -1  # never reaches 0
+        self._infos, self._offender = None, NOBODY
+        self._actions_left = self._max_cycles * self.actions_per_cycle
         self._skip_agent_selection = None
         self.agent_selection = agents[max(to_move, 0)]
         self._live = True
@@ -152,12 +151,14 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         Args:
             action: An index into the action space, or None once the game is over.
         """
-        if not self._exclusive.enter(False):
-            raise in_use()
+        if not self._live:
+            self._step_when_over(action)
+            return
         try:
-            if not self._live:
-                self._step_when_over(action)
-                return
+            del self._latch.open
+        except AttributeError:
+            raise in_use() from None
+        try:
             if type(action) is not int or not 0 <= action < self._num_actions:
                 action = self._checked(action)
             to_move = self._act(self._states, action)
@@ -165,10 +166,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
                 self._actions.append(action)
                 self.agent_selection = self.possible_agents[to_move]
                 self._infos = None
-                self._actions_left -= 1
-                if not self._actions_left:
-                    self.truncations = dict.fromkeys(self.agents, True)
-                    self._live = False
+                if self._max_cycles:
+                    self._count_action()
             elif to_move != ILLEGAL:
                 self._actions.append(action)
                 self._end(NOBODY)
@@ -178,9 +177,15 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
                 self._config.warn_of_forfeit()
                 self._end(self._seats[self.agent_selection])
         finally:
-            self._exclusive.leave()
+            self._latch.open = True
         if self._auto_render:
             self.render()
+
+    def _count_action(self) -> None:
+        self._actions_left -= 1
+        if not self._actions_left:
+            self.truncations = dict.fromkeys(self.agents, True)
+            self._live = False
 
     def _checked(self, action: Any) -> int:
         if type(action) is np.int64 and 0 <= (number := int(action)) < self._num_actions:
@@ -200,19 +205,19 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = self.rewards.copy()
         self.terminations = dict.fromkeys(self.agents, not truncated)
         self.truncations = dict.fromkeys(self.agents, truncated)
-        self._infos = None
-        if offender != NOBODY:
-            self.infos[self.agents[offender]]["illegal_action"] = True
+        self._infos, self._offender = None, offender
         self._live = False
 
     @property
     def infos(self) -> dict[str, Info]:
         """Each agent's info. They are new after each action, as wrappers write into them."""
         if self._infos is None:
-            self._infos = {agent: {"illegal_action": False} for agent in self.agents}
-            if self._mask_in_info:
-                for agent, info in self._infos.items():
-                    info["action_mask"] = self._encode(agent)["action_mask"]
+            infos: dict[str, Info] = {}
+            for agent in self.agents:
+                infos[agent] = {"illegal_action": self._seats[agent] == self._offender}
+                if self._mask_in_info:
+                    infos[agent]["action_mask"] = self._encode(agent)["action_mask"]
+            self._infos = infos
         return self._infos
 
     @infos.setter
@@ -238,12 +243,14 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             raise unknown("agent", agent, self._seats)
         observation = np.empty(self._observation_size, np.uint8)
         mask = np.empty(self._num_actions, np.int8)
-        if not self._exclusive.enter(False):
-            raise in_use()
+        try:
+            del self._latch.open
+        except AttributeError:
+            raise in_use() from None
         try:
             self._look(self._states, seat, observation, mask)
         finally:
-            self._exclusive.leave()
+            self._latch.open = True
         if self._converts:
             observation = observation.astype(self._config.dtype)
         return {"observation": observation, "action_mask": mask}
@@ -253,7 +260,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             self._started()
             return super().last(observe)
         agent = self.agent_selection
-        if self._infos is not None or self._mask_in_info:
+        if self._mask_in_info or self._infos is not None:
             return self.observe(agent) if observe else None, 0.0, False, False, self.infos[agent]
         return (
             self._encode(agent) if observe else None,
@@ -277,8 +284,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             `definition.state`.
         """
         self._started()
-        with self._exclusive:
-            states = copy_states(self._states)
+        states = self._latch.run(copy_states, self._states)
         layout, seat = self.definition.state, max(int(states[0]["to_move"]), 0)
         state = np.zeros(layout.size, np.uint8)
         state[: self._observation_size] = self.definition.look(states, seat)[0]
@@ -289,8 +295,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
     @property
     def game(self) -> Game:
         """A copy of the game, as of the last whole move."""
-        with self._exclusive:
-            return self._started().game().copy()
+        return self._latch.run(lambda: self._started().game().copy())
 
     def _started(self) -> Transcript:
         """The transcript of the current game. Raises before the first `reset`."""
@@ -306,8 +311,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         """
         if self.render_mode is None:
             return None
-        with self._exclusive:
-            return self._renderer.show(self._started().game(), self._seats[self.agent_selection])
+        game = self._latch.run(self._started().game)
+        return self._renderer.show(game, self._seats[self.agent_selection])
 
     def close(self) -> None:
         self._renderer.close()

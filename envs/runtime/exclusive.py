@@ -1,7 +1,10 @@
 """Keeps a second thread out of an environment. Kernels release the GIL and check no bounds."""
 
+from collections.abc import Callable
 from threading import RLock
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 def in_use() -> RuntimeError:
@@ -16,19 +19,41 @@ class Exclusive:
     A copy is a new guard, so its owner can be pickled.
     """
 
-    __slots__ = ("enter", "leave")
-
     def __init__(self) -> None:
-        lock = RLock()
-        # The hottest paths call these directly, as `enter(False)`, at a third of the cost.
-        self.enter, self.leave = lock.acquire, lock.release
+        self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Exclusive, ()
 
     def __enter__(self) -> None:
-        if not self.enter(False):
+        if not self._lock.acquire(False):
             raise in_use()
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.leave()
+        self._lock.release()
+
+
+class Latch:
+    """A guard at a tenth of the cost, for steps of a few microseconds. It cannot be nested.
+
+    Deleting `open` takes it, in one instruction that no thread or interrupt can split. The hottest
+    paths repeat the lines of `run`, to save a call.
+    """
+
+    __slots__ = ("open",)
+
+    def __init__(self) -> None:
+        self.open = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Latch, ()
+
+    def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        try:
+            del self.open
+        except AttributeError:
+            raise in_use() from None
+        try:
+            return function(*arguments)
+        finally:
+            self.open = True

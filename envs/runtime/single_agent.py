@@ -184,11 +184,14 @@ class SingleAgentCore:
         """
         self.masks()  # raises before the first reset
         actions, envs = self.spec.check_actions(actions, self.num_envs), self.runner.all
-        if restarting is None:
-            self.spec.check_batch(self.runner.states, actions, self.config.raises)
-        else:
+        states = self.runner.states
+        if restarting is not None:
             envs, actions = np.delete(envs, restarting), np.delete(actions, restarting)
-            self._check_some(envs, actions)
+            states = take_records(states, envs)
+        if (
+            row := self.spec.loops.first_refused.unchecked(states, actions, self.config.raises)
+        ) >= 0:
+            self._refuse(envs[row], actions[row])
         self.runner.advance(envs, actions)
         self._steps += 1
         if restarting is not None:
@@ -202,21 +205,17 @@ class SingleAgentCore:
             ended = int(np.count_nonzero(outcome.terminated | outcome.truncated))
         return outcome, ended
 
-    def _check_some(self, envs: Ints, actions: Ints) -> None:
-        states = take_records(self.runner.states, envs)
-        if (row := self.spec.loops.first_refused(states, actions, self.config.raises)) >= 0:
-            name = f"environment {envs[row]}"
-            action = whole_number(
-                f"the action of {name}", actions[row], 0, self.spec.num_actions - 1
-            )
-            raise IllegalMove(f"{name}: {self.spec.outside_mask(action)}")
+    def _refuse(self, env: int, action: int) -> None:
+        name = f"environment {env}"
+        action = whole_number(f"the action of {name}", action, 0, self.spec.num_actions - 1)
+        raise IllegalMove(f"{name}: {self.spec.outside_mask(action)}")
 
     def restart(self, outcome: Outcome, ended: Ints) -> NDArray[Any]:
         """Begin these environments' next games, and show them in `outcome`.
 
         Returns the last observations of the games that ended.
         """
-        last = outcome.observations[ended]
+        last = outcome.observations.take(ended, 0)
         if len(ended):
             self._deal(ended)
             self._start(ended)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from quatorze.envs.runtime.exclusive import Exclusive
+from quatorze.envs.runtime.exclusive import Exclusive, Latch
 
 
 def use(guard):
@@ -22,3 +22,10 @@ def test_another_thread_is_refused_only_while_one_is_inside():
             with pytest.raises(RuntimeError, match="another thread"):
                 other.submit(use, guard).result()
         assert other.submit(use, guard).result() == "used"
+
+
+def test_a_latch_opens_again_after_an_error():
+    latch = Latch()
+    with pytest.raises(RuntimeError, match="another thread"):
+        latch.run(latch.run, int)
+    assert latch.run(int, "3") == 3
