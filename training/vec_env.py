@@ -151,4 +151,5 @@ class SingleAgentVecEnv(BatchedVecEnv):
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._core.masks().astype(np.bool_)
+        with self._exclusive:
+            return self._core.masks().astype(np.bool_)

@@ -86,7 +86,8 @@ class SingleAgentEnv(gymnasium.Env[Observation, np.int64]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The legal actions, under the name that sb3-contrib looks for."""
-        return self._core.masks()[0].astype(np.bool_)
+        with self._exclusive:
+            return self._core.masks()[0].astype(np.bool_)
 
     @property
     def game(self) -> Game:

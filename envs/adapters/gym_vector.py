@@ -137,4 +137,5 @@ class SingleAgentVectorEnv(VectorEnv[Array, NDArray[np.int64], Array]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The legal actions, a row for each environment."""
-        return self._core.masks().astype(np.bool_)
+        with self._exclusive:
+            return self._core.masks().astype(np.bool_)
