@@ -1,12 +1,24 @@
 """What agents share with the whole process: random generators and torch's threads."""
 
 import contextlib
+import os
 import random
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+
+_THREAD = threading.local()  # `number`: what `torch_threads` has set here, or None outside it
+_CHANGES: list[tuple[int, int]] = []  # in force in any thread: the count before, and the new one
+_CHANGING = threading.Lock()
+if hasattr(os, "register_at_fork"):  # or a child could inherit the lock while it is held
+    os.register_at_fork(
+        before=_CHANGING.acquire,
+        after_in_parent=_CHANGING.release,
+        after_in_child=_CHANGING.release,
+    )
 
 
 def seed_global_generators(seed: int) -> None:
@@ -37,9 +49,32 @@ def made_reproducibly(factory: Callable[[], Any]) -> Any:
 
 @contextlib.contextmanager
 def torch_threads(number: int) -> Iterator[None]:
-    """It does nothing unless torch is loaded."""
-    with contextlib.ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(number)
+    """Set the calling thread's count of torch threads. It does nothing unless torch is loaded."""
+    if not (torch := sys.modules.get("torch")):
+        yield
+        return
+    with _CHANGING:
+        before = torch.get_num_threads()
+        if not hasattr(_THREAD, "number"):
+            # Torch starts a thread with the count that was last set, which may be one of ours.
+            before = next((old for old, new in _CHANGES if new == before), before)
+        outer, _THREAD.number = getattr(_THREAD, "number", None), number
+        _CHANGES.append((before, number))
+        torch.set_num_threads(number)
+    try:
+        yield
+    finally:
+        with _CHANGING:
+            torch.set_num_threads(before)
+            _CHANGES.remove((before, number))
+            _THREAD.number = outer
+
+
+@contextlib.contextmanager
+def network_threads() -> Iterator[None]:
+    """One torch thread, unless a training run has chosen more.
+
+    More are far slower on busy cores, and hang in a process that was forked after using them.
+    """
+    with contextlib.nullcontext() if getattr(_THREAD, "number", None) else torch_threads(1):
         yield

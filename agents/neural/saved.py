@@ -1,5 +1,6 @@
 """Agents that play a network, either in memory or from a saved policy."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from quatorze.agents.base import BaseAgent
-from quatorze.agents.global_state import preserved_generators
+from quatorze.agents.global_state import network_threads, preserved_generators
 from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.networks import Architecture
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
@@ -41,9 +42,16 @@ class NetworkAgent(BaseAgent):
         self.actor, self.deterministic = actor, deterministic
         self.new_game(seed)
 
+    @network_threads()
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
     def new_game(self, seed: int | None) -> None:
         self._rng = np.random.default_rng(check_seed(seed))
 
+    @network_threads()
     def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
         device = next(self.actor.parameters()).device
         legal = np.asarray(masks, np.bool_)
@@ -69,6 +77,7 @@ class NetworkAgent(BaseAgent):
 class SavedPolicy(NetworkAgent):
     """A policy file, or a run's best. `about` holds its game, rules, network and training."""
 
+    @network_threads()
     def __init__(self, path: Path, deterministic: bool, any_rules: bool, seed: int | None) -> None:
         if path.is_dir():
             if not (path / BEST).is_file():
