@@ -7,6 +7,7 @@ or `package.module:Class`. The parameter `label` sets what tables call the agent
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from quatorze.agents.builtin import BuiltIn, built_in_names
 from quatorze.agents.global_state import made_reproducibly
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.moves import WithChoose
-from quatorze.agents.protocol import has_choose
+from quatorze.agents.protocol import has_act, has_choose
 from quatorze.agents.users import load_users_agent
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules
@@ -29,24 +30,32 @@ _PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
 _CLASS = re.compile(r"(?P<home>.+\.(?i:py)|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
 
 
-def make_agent(name: str | os.PathLike[str], seed: int | None = None, **parameters: Any) -> Any:
+def make_agent(name: Any, seed: int | None = None, **parameters: Any) -> Any:
     """Make an agent from its name.
 
     Args:
         name: A built-in, the path of a saved policy or a run, `sb3:path`, `file.py:Class` or
-            `package.module:Class`. Parameters may follow, as in `search:worlds=20`.
+            `package.module:Class`. Parameters may follow, as in `search:worlds=20`. A live
+            Stable-Baselines3 model is taken too.
         seed: Fixes the agent's own randomness.
         **parameters: More parameters, which override those in the name.
 
     Returns:
         An object with `choose(view)`.
     """
-    if (text := name_of(name)) is None:
+    seed = None if seed is None else check_seed(seed)
+    if _is_sb3_model(name):
+        from quatorze.agents.neural.sb3 import from_model
+
+        label = str(parameters.pop("label", label_of(name)))
+        agent: Any = from_model(name, seed, parameters)
+    elif (text := name_of(name)) is None:
         raise WrongType(f"an agent's name must be text or a path, not {quoted(name)}")
-    base, given = split_name(text)
-    parameters = given | parameters
-    label = str(parameters.pop("label", text.strip()))
-    agent = _make(base, None if seed is None else check_seed(seed), parameters)
+    else:
+        base, given = split_name(text)
+        parameters = given | parameters
+        label = str(parameters.pop("label", text.strip()))
+        agent = _make(base, seed, parameters)
     if not has_choose(agent):
         agent = WithChoose(agent)
     with contextlib.suppress(AttributeError):  # a user's class may have no room for it
@@ -65,10 +74,23 @@ def load_agent(
     while isinstance(given, tuple) and len(given) == 2:
         given = given[1]
     if (name := name_of(given)) is None:
-        return AgentHandle.of(partial(_unwrapped, given), label, None, spec, rules)
+        handle = AgentHandle.of(partial(_unwrapped, as_agent(given)), label, None, spec, rules)
+        # Its state is kept by game id, and two seats of a game have the same id.
+        return handle.copy() if handle.ours and handle.hooks.games else handle
     factory: Callable[[], Any] = partial(_named_in, os.getcwd(), name, seed)
     factory = partial(made_reproducibly, factory) if reproducible else factory
     return AgentHandle.of(factory, label, name, spec, rules)
+
+
+def as_agent(live: Any) -> Any:
+    """A live object in a form that plays: an SB3 model's policy, and anything else as it is."""
+    plays = has_choose(live) or has_act(live)
+    return make_agent(live) if _is_sb3_model(live) and not plays else live
+
+
+def _is_sb3_model(given: object) -> bool:
+    module = sys.modules.get("stable_baselines3.common.base_class")
+    return isinstance(given, getattr(module, "BaseAlgorithm", ()))
 
 
 def name_of(given: Any) -> str | None:
@@ -120,9 +142,9 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
 
         return Pretrained(parameters.pop("seed", seed), parameters)
     if base.lower().startswith("sb3:"):
-        from quatorze.agents.neural.sb3 import Sb3Agent  # imports torch
+        from quatorze.agents.neural.sb3 import from_file  # imports torch
 
-        return Sb3Agent(Path(base[4:].strip()).expanduser(), seed, parameters)
+        return from_file(Path(base[4:].strip()).expanduser(), seed, parameters)
     if base and os.path.exists(path := os.path.expanduser(base)):
         if path.lower().endswith(".py"):
             raise InputError(f"name the class in the file too, as in {base}:MyAgent")
