@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from quatorze.envs.core.registry import definition
     from quatorze.envs.io.errors import IllegalMove, InputError
     from quatorze.envs.runtime.player import Games
+    from quatorze.training.exploit import Exploitation
+    from quatorze.training.run.progress import Evaluation, TrainingProgress
+    from quatorze.training.train import TrainingRun
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,11 +35,15 @@ __all__ = [
     "Agent",
     "BaseAgent",
     "BatchAgent",
+    "Evaluation",
+    "Exploitation",
     "ForfeitWarning",
     "Game",
     "Games",
     "IllegalMove",
     "InputError",
+    "TrainingProgress",
+    "TrainingRun",
     "View",
     "build_move",
     "definition",
@@ -72,6 +79,9 @@ _HOMES = {
     "api.envs": ("make_batch", "make_vec_env"),
     "api.learning": ("exploit", "train", "train_seeds"),
     "agents.loading": ("make_agent",),
+    "training.exploit": ("Exploitation",),
+    "training.run.progress": ("Evaluation", "TrainingProgress"),
+    "training.train": ("TrainingRun",),
 }
 
 

@@ -1,10 +1,9 @@
 """Training several seeds side by side, on local workers or a Ray cluster."""
 
 import contextlib
-import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,36 @@ from typing import Any
 from quatorze.agents.handle import is_ours
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import source_files
-from quatorze.benchmarks.execution.workers import check_workers, workers_for
+from quatorze.benchmarks.execution.workers import (
+    RayWorkers,
+    Reservation,
+    check_workers,
+    workers_for,
+)
 from quatorze.envs.core.rng import check_seed
-from quatorze.envs.io.errors import InputError, whole_number
+from quatorze.envs.io.errors import InputError, WrongType, quoted, whole_number
 from quatorze.envs.io.files import locked
+from quatorze.training.run.seed_folders import seed_folder
+from quatorze.training.run.stopping import stoppable, stopped_by
 
 MAX_SEEDS = 100
 TrainOne = Callable[[Path, int], object]
 Files = dict[str, bytes]
 
 
-def seed_folders(folder: Path) -> list[Path]:
-    """The runs that `train_seeds` left in this folder, in order."""
-    found = [path for path in folder.glob("seed-*") if re.fullmatch("seed-[0-9]+", path.name)]
-    return sorted(found, key=lambda path: int(path.name[5:]))
+def check_seeds(seeds: Sequence[int]) -> list[int]:
+    if not isinstance(seeds, Collection) or isinstance(seeds, str):
+        raise WrongType(f"seeds must be a list of whole numbers, not {quoted(seeds)}")
+    whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
+    checked = [check_seed(seed) for seed in seeds]
+    if len(set(checked)) < len(checked):
+        raise InputError(f"a seed is given twice among {checked}")
+    return checked
+
+
+def local_workers(workers: int | None, ray: str | None, runs: int) -> int:
+    """How many of the runs train at once on this machine, unless they go to Ray."""
+    return min(runs, check_workers(None if ray is not None and workers == 1 else workers, ray) or 1)
 
 
 def train_side_by_side(
@@ -36,35 +51,41 @@ def train_side_by_side(
     ray: str | None = None,
     needs: Sequence[Any] = (),
     progress: Callable[[int, int], object] | None = None,
+    reserve: Reservation = Reservation(),  # noqa: B008
+    begin: Callable[[], object] = lambda: None,
 ) -> list[Path]:
     """Call `train_one(folder, seed)` for each seed, with the folder `out/seed-N`.
 
-    On Ray, a run's folder is copied to its node, and copied back when the run ends. The files of
-    the agents in `needs` are sent too, if they are inside the working folder.
+    On Ray, each run has `reserve` to itself. Its folder is copied to its node, and copied back when
+    the run ends. The files of the agents in `needs` are sent too, if they are inside the working
+    folder. `begin` is called once `out` is locked, before any training.
     """
-    count = check_workers(None if ray is not None and workers == 1 else workers, ray) or 1
-    whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
-    runs = {check_seed(seed): Path(out) / f"seed-{seed}" for seed in seeds}
-    if len(runs) < len(seeds):
-        raise InputError(f"a seed is given twice among {list(seeds)}")
+    runs = {seed: seed_folder(Path(out), seed) for seed in check_seeds(seeds)}
+    count = local_workers(workers, ray, len(runs))
     with contextlib.ExitStack() as stack:
+        if ray is not None:
+            cluster = RayWorkers(ray, (train_one, _files_of(needs)), reserve)
+            stack.callback(cluster.close)
         stack.enter_context(locked(out, ".seeds.lock", "training"))
+        begin()
         pending: list[Callable[[], Any]]
         if ray is not None:
-            pool = stack.enter_context(workers_for(1, ray, (train_one, _files_of(needs))))
             pending = [
-                pool.submit(_train_remotely, seed, _packed(run)) for seed, run in runs.items()
+                cluster.submit(_train_remotely, seed, _packed(run)) for seed, run in runs.items()
             ]
         elif count > 1:
+            flag = Path(stack.enter_context(tempfile.TemporaryDirectory()), "stop")
+            stack.enter_context(stoppable(flag))
             # No retries: a second attempt would refuse the folder that the first one left.
             pool = stack.enter_context(workers_for(count, None, train_one, attempts=1))
-            pending = [pool.submit(_train_locally, run, seed) for seed, run in runs.items()]
+            pending = [pool.submit(_train_in_worker, flag, run, seed) for seed, run in runs.items()]
         else:
-            pending = [partial(_train_locally, train_one, run, seed) for seed, run in runs.items()]
+            pending = [partial(train_one, run, seed) for seed, run in runs.items()]
         for done, (result, run) in enumerate(zip(pending, runs.values(), strict=True), 1):
-            if files := result():
-                _replace(run, files)
-            if progress:
+            outcome = result()
+            if ray is not None:
+                _replace(run, outcome)
+            if progress and outcome is not False:
                 progress(done, len(runs))
     return list(runs.values())
 
@@ -75,8 +96,9 @@ def _files_of(agents: Sequence[Any]) -> Files:
         agent = agent.agent if isinstance(agent, WithChoose) else agent
         if not is_ours(agent):
             paths += source_files(agent).values()
-        elif isinstance(path := getattr(agent, "path", None), Path):
-            paths.append(path.absolute())
+        else:
+            own = (getattr(agent, name, None) for name in ("path", "statistics"))
+            paths += [path.absolute() for path in own if isinstance(path, Path)]
     inside = [path for path in paths if path.is_relative_to(Path.cwd()) and ".." not in path.parts]
     return {path.relative_to(Path.cwd()).as_posix(): path.read_bytes() for path in inside}
 
@@ -102,8 +124,12 @@ def _replace(run: Path, files: Files) -> None:
     shutil.rmtree(scratch)
 
 
-def _train_locally(train_one: TrainOne, folder: Path, seed: int) -> None:
-    train_one(folder, seed)
+def _train_in_worker(train_one: TrainOne, flag: Path, folder: Path, seed: int) -> bool:
+    """Returns whether the run went on to its end."""
+    with stopped_by(flag):
+        if not flag.exists():
+            train_one(folder, seed)
+    return not flag.exists()
 
 
 def _train_remotely(shared: tuple[TrainOne, Files], seed: int, run_files: Files) -> Files:

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from quatorze.envs.io.errors import InputError, WrongType, quoted, whole_number
@@ -121,10 +121,17 @@ def _call_with_shared(task: Callable[..., Any], *arguments: Any) -> Any:
     return task(_shared["local"], *arguments)
 
 
+class Reservation(NamedTuple):
+    """What each task has to itself on a Ray node. `gpus=None` means one, if any node has one."""
+
+    cpus: int = 1
+    gpus: int | None = 0
+
+
 class RayWorkers:
     """The same, on a cluster that is already running. Ray redoes the task of a worker that dies."""
 
-    def __init__(self, address: str, shared: Any) -> None:
+    def __init__(self, address: str, shared: Any, each: Reservation = Reservation()) -> None:  # noqa: B008
         try:
             import ray
         except ImportError:
@@ -137,9 +144,26 @@ class RayWorkers:
                     ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except (ConnectionError, RuntimeError, ValueError) as error:
                 raise InputError(f"cannot use the Ray cluster at {address}: {error}") from None
-        self._shared = [ray.put(shared)]  # in a list, so that a worker fetches it only once
-        self._call = ray.remote(num_cpus=1, max_retries=10)(_call_on_ray)
         self._waiting: set[Any] = set()
+        cpus, gpus = each if each == Reservation() else self._fitted(each)
+        self._shared = [ray.put(shared)]  # in a list, so that a worker fetches it only once
+        self._call = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=10)(_call_on_ray)
+
+    def _fitted(self, each: Reservation) -> Reservation:
+        """Ray would wait for ever for a node that is large enough."""
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        with contextlib.suppress(AttributeError):  # no public call says what an autoscaler may add
+            groups = self._ray._private.state.state.get_cluster_config().node_group_configs
+            nodes += [group.resources for group in groups if group.max_count]
+        large = [node.get("GPU", 0) for node in nodes if node.get("CPU", 0) >= each.cpus]
+        gpus = int(any(large)) if each.gpus is None else each.gpus
+        if max(large, default=-1) < gpus:
+            self.close()
+            raise InputError(
+                f"each task needs {each.cpus} CPU(s) and {gpus} GPU(s) on one node, and no node of "
+                "the Ray cluster has them"
+            )
+        return Reservation(each.cpus, gpus)
 
     @property
     def count(self) -> int:

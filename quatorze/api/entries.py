@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from quatorze.agents.builtin import built_ins
+from quatorze.agents.builtin import built_in_names, built_ins
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import PRETRAINED, label_of, load_agent, name_of, split_name
 from quatorze.benchmarks.match.deals import DealSchedule
 from quatorze.benchmarks.match.schedule import MAX_AGENTS, Entry
 from quatorze.envs.core.registry import game_name
 from quatorze.envs.io.errors import InputError, WrongType, quoted
-from quatorze.training.seeds import seed_folders
+from quatorze.training.run.seed_folders import MANIFEST, seed_folders
 
 Agents = Sequence[Any] | Mapping[str, Any]
 # Each agent or list of a method's seeds, with its label if the user gave one beside it
@@ -49,8 +49,40 @@ def _members(agent: Any) -> list[Any]:
     if isinstance(agent, list):
         return [seed for one in agent for seed in _members(one)]
     base, given = split_name(name_of(agent) or "")
-    runs = seed_folders(Path(base).expanduser()) if base else []
+    runs = _runs_in(Path(base).expanduser()) if base else []
     return [_with(str(run), **given | {"label": None}) for run in runs] or [agent]
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    """The runs in a folder of seeds, which must be one finished method. Other paths have none."""
+    if (runs := seed_folders(folder)) or os.path.exists(folder / MANIFEST):
+        from quatorze.training.run.method import check_method  # imports torch
+
+        check_method(folder)
+    return runs
+
+
+def _caveats(label: str, members: Sequence[Any]) -> list[str]:
+    """What a reader must know of the training behind an entry."""
+    bases = [split_name(name)[0] for name in map(name_of, members) if name]
+    paths = [Path(base).expanduser() for base in bases if base.lower() not in _reserved_names()]
+    # A path that is no run at all is left for loading to refuse.
+    saved = [path for path in paths if os.path.isfile(path / "config.toml") or _is_policy(path)]
+    if not saved:
+        return []
+    from quatorze.training.run.method import caveats_of  # imports torch
+
+    return caveats_of(label, saved, several=len(members) > 1)
+
+
+def _is_policy(path: Path) -> bool:
+    file = path if path.suffix == ".safetensors" else path / "best.safetensors"
+    return os.path.isfile(file)
+
+
+def _reserved_names() -> list[str]:
+    """These mean an agent, even where a folder has the same name."""
+    return [*built_in_names(), PRETRAINED]
 
 
 def built_ins_of(game: str) -> list[str]:
@@ -71,7 +103,7 @@ def snapshots_of(run: str) -> dict[int, list[Path]]:
     folder = Path(run).expanduser()
     found = [
         {int(path.stem): path for path in one.glob(f"snapshots/{'[0-9]' * 12}.safetensors")}
-        for one in seed_folders(folder) or [folder]
+        for one in _runs_in(folder) or [folder]
     ]
     if not (steps := sorted(set.intersection(*map(set, found)))):
         raise InputError(f"{run} holds no snapshots: it is not a training run")
@@ -105,6 +137,7 @@ def load_entries(
         if label in entries and chosen_by_user and not twins:
             raise InputError(f"two agents are called {label!r}: label them, as in greedy:label=A")
         label = next(name for name in _numbered(label) if name not in entries)
+        caveats = [] if entry.run else _caveats(label, members)
         for number, member in enumerate(members, 1):
             own = f"{label}: {label_of(member) if name_of(member) else number}"
             own = own if len(members) > 1 else label
@@ -113,7 +146,8 @@ def load_entries(
             handles[own] = load_agent(
                 (own, member), schedule.spec, schedule.rules, reproducible=True
             )
-        entries[label] = entry._replace(label=label, handles=[*handles.values()][-len(members) :])
+        own_handles = [*handles.values()][-len(members) :]
+        entries[label] = entry._replace(label=label, handles=own_handles, caveats=caveats)
     return list(entries.values())
 
 

@@ -1,5 +1,6 @@
 """Training and best responses, with games and agents given by name."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -7,14 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from quatorze.agents.loading import label_of, make_agent, name_of
+from quatorze.agents.loading import as_agent, label_of, load_agent, name_of
 from quatorze.api.comparing import match
+from quatorze.benchmarks.execution.workers import Reservation
 from quatorze.benchmarks.match.results import MAX_DEALS
 from quatorze.envs.core.registry import definition
 from quatorze.envs.io.errors import InputError, WrongType, as_path, quoted, whole_number
 from quatorze.training.exploit import Exploitation, exploitation
-from quatorze.training.run.config import POOL, SELF, Config, read_settings
-from quatorze.training.seeds import train_side_by_side
+from quatorze.training.run.config import Config, read_settings
+from quatorze.training.seeds import check_seeds, local_workers, train_side_by_side
 
 if TYPE_CHECKING:
     from quatorze.training.run.progress import TrainingProgress
@@ -58,7 +60,15 @@ def train(
     """
     from quatorze.training.train import train_run  # imports torch
 
-    folder, stored = as_path("out", out), _read_config(config)
+    folder = as_path("out", out)
+    return train_run(folder, *_layers(game, config, settings), resume, overwrite, progress)
+
+
+def _layers(
+    game: str | None, config: object, settings: dict[str, Any]
+) -> tuple[list[Mapping[str, Any]], dict[str, Any]]:
+    """The layers of settings, with a name for each live agent, and those agents by name."""
+    stored = _read_config(config)
     if game is not None:
         settings["game"] = game
         options = {
@@ -84,7 +94,7 @@ def train(
         settings["evaluate_against"] = [named(agent) for agent in settings["evaluate_against"]]
     if isinstance(settings.get("mix"), Mapping):
         settings["mix"] = {named(agent): share for agent, share in settings["mix"].items()}
-    return train_run(folder, [stored, settings], live, resume, overwrite, progress)
+    return [stored, settings], {name: as_agent(agent) for name, agent in live.items()}
 
 
 def train_seeds(
@@ -108,28 +118,45 @@ def train_seeds(
         ray: The address of a Ray cluster to train on instead.
         config: Settings, as a TOML file or a dict.
         progress: Called with the number of finished runs and the total.
-        **settings: Any other keywords of `train`, except `seed`.
+        **settings: Any other keywords of `train`, except `seed`. The seeds that `out` already
+            holds must have the same settings; with `overwrite`, those that differ are set aside.
 
     Returns:
         The runs' folders, in the order of `seeds`.
     """
+    from quatorze.training.run.method import SeedPlan  # imports torch
+    from quatorze.training.run.resources import enough_resources, ray_reservation
+
     if "seed" in settings:
         raise InputError("give seed or seeds, not both")
-    stored = _read_config(config)
-    given = {**stored, **settings}
-    agents = [given.get("opponent"), given.get("warm_start"), *given.get("mix", ())]
-    agents += given.get("evaluate_against", [])
-    needs = [
-        make_agent(a) if name_of(a) else a for a in agents if ray and a and a not in (SELF, POOL)
-    ]
-    train_one = partial(_train_one, game, stored, settings)
-    return train_side_by_side(train_one, as_path("out", out), seeds, workers, ray, needs, progress)
+    folder, seeds = as_path("out", out), check_seeds(seeds)
+    at_once = local_workers(workers, ray, len(seeds))
+    resume, overwrite = settings.pop("resume", False), settings.pop("overwrite", False)
+    layers, live = _layers(game, config, settings)
+    plan = SeedPlan(folder, seeds, layers, resume, overwrite)
+    configs = plan.configs()
+    first, spec = configs[seeds[0]], definition(configs[seeds[0]].game)
+    rules = spec.rules.parse(first.rules)
+    needs = [load_agent((name, live.get(name, name)), spec, rules).agent for name in first.agents]
+    reserve = Reservation() if ray is None else ray_reservation(configs.values())
+    train_one = partial(_train_one, configs, live, resume, overwrite)
+    with enough_resources(first, at_once) if ray is None else contextlib.nullcontext():
+        return train_side_by_side(
+            train_one, folder, seeds, workers, ray, needs, progress, reserve, plan.begin
+        )
 
 
 def _train_one(
-    game: str, stored: Mapping[str, Any], settings: dict[str, Any], out: Path, seed: int
+    configs: Mapping[int, Config],
+    live: Mapping[str, Any],
+    resume: bool,
+    overwrite: bool,
+    out: Path,
+    seed: int,
 ) -> None:
-    train(game, out, config=stored, seed=seed, **settings)
+    from quatorze.training.train import train_run
+
+    train_run(out, [configs[seed].to_dict()], live, resume, overwrite)
 
 
 def exploit(
@@ -156,7 +183,8 @@ def exploit(
     """
     whole_number("deals", deals, 1, MAX_DEALS)
     quick: dict[str, Any] = {"steps": 2_000_000, "evaluations": 5, "evaluation_deals": 500}
-    given = quick if settings.get("config") is None and not settings.get("resume") else {}
+    resumes = settings.get("resume") and out and (as_path("out", out) / "config.toml").exists()
+    given = quick if settings.get("config") is None and not resumes else {}
     given = {**given, **settings, "opponent": agent, "evaluate_against": [agent], "seed": seed}
     with tempfile.TemporaryDirectory() as scratch:
         run = train(game, scratch if out is None else out, **given)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, Ray, RuleTex
 from quatorze.cli.output import print_json, print_table, progress_bar, training_bar, with_interval
 from quatorze.envs.core.registry import GAMES
 from quatorze.envs.io.errors import InputError
+from quatorze.training.run.stopping import Terminated
 
 Steps = Annotated[int | None, Option(help="Training steps: the learner's decisions.")]
 RunSeed = Annotated[int | None, Option(help="The same seed gives the same run.  [default: 0]")]
@@ -107,7 +109,8 @@ def train(
         raise InputError("--workers and --ray run several seeds side by side: give --seeds too")
     try:
         if seeds is not None:
-            with progress_bar("seeds") as update:
+            with progress_bar("seeds") as update, warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
                 runs = quatorze.train_seeds(
                     game, out, _parse_seeds(seeds), workers, ray=ray, progress=update, **settings
                 )
@@ -115,13 +118,19 @@ def train(
             return
         with training_bar("training") as show:
             run = quatorze.train(game, out, progress=show, **settings)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Terminated):
         print("Stopped. To go on, give the same command with --resume.", file=sys.stderr)
         raise
     print(f"Trained for {run.steps:,} steps in {run.seconds:,.0f} s. The last evaluation:")
     for row in run.evaluations[-len(run.config.evaluate_against) :]:
         print(f"  {with_interval(row.score, (row.low, row.high))} against {row.opponent}")
+    _print_caveats(run.caveats)
     print(f"The best policy is {run.best}; the folder's path also loads it.")
+
+
+def _print_caveats(caveats: list[str]) -> None:
+    for caveat in caveats:
+        print(f"Caution: {caveat}")
 
 
 def _parse_seeds(text: str) -> list[int]:
@@ -169,6 +178,7 @@ def exploit(
     print(f"A response trained for {result.steps:,} steps played {result.games:,} games.")
     print(f"score against {result.agent}: {with_interval(result.score, result.interval)} (95%)")
     print(f"gain over an even share: {bound}")
+    _print_caveats(result.caveats)
     print(result.meaning)
 
 

@@ -28,6 +28,11 @@ def piquet(**settings):
         ("shaping", 2, 2.0),
         ("skip_forced", np.False_, False),
         ("network", " MLP ", "mlp"),
+        (
+            "rules",
+            {"deals": "3", "last_trick_extra": "false"},
+            {"deals": 3, "last_trick_extra": False},
+        ),
         ("opponent", Path("run"), "run"),
         ("evaluate_against", " random", ["random"]),
         ("mix", {"SELF": "1", Path("Run"): np.int8(2)}, {"self": 1.0, "Run": 2.0}),
@@ -69,6 +74,11 @@ def test_pasted_punctuation_is_read_and_a_paths_own_is_kept(tmp_path):
     config = piquet(opponent="runs/\u201cnew\xa0one\u201d")
     path.write_text(config.to_toml(), "utf-8")
     assert Config.of(read_settings(path)) == config
+
+
+def test_a_rule_in_quotes_is_read_as_a_number(tmp_path):
+    (path := tmp_path / "config.toml").write_text('game = "le14"\n[rules]\nnum_players = "3"\n')
+    assert Config.of(read_settings(path)).rules == {"num_players": 3}
 
 
 def test_a_configuration_is_a_frozen_dataclass():

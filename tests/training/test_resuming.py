@@ -1,17 +1,22 @@
 """Nothing is lost: real kills, Ctrl-C, and folders that are already in use."""
 
+import multiprocessing
+import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import quatorze
 from quatorze import InputError
-from quatorze.training.run.folder import RunFolder
-from tests.training_runs import flags, tiny_run
+from quatorze.agents.neural.tensors import load_tensors, save_tensors
+from quatorze.training.run.folder import VERSION, RunFolder
+from tests.training_runs import TINY, flags, tiny_run
 
 pytestmark = pytest.mark.slow
 STEPS = 256 * 400
@@ -117,3 +122,110 @@ def test_a_run_with_a_part_missing_is_not_begun_again(name, tmp_path):
     with pytest.raises(InputError, match="is missing"):
         quatorze.train("piquet", tmp_path, resume=True)
     assert (tmp_path / "best.safetensors").read_bytes() == best
+
+
+def test_sigterm_saves_the_very_last_update_and_the_same_call_goes_on(tmp_path):
+    def requeued(report):
+        if report.done in (256, 768):
+            assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+            signal.raise_signal(signal.SIGTERM)
+
+    for steps in (256, 768):
+        with pytest.raises(SystemExit) as stopped:
+            tiny_run("piquet", tmp_path, resume=True, progress=requeued)
+        assert (stopped.value.code, saved_steps(tmp_path)) == (143, steps)
+    for _ in range(2):
+        assert tiny_run("piquet", tmp_path, resume=True).steps == 1024
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_sigterm_to_a_whole_job_saves_every_seed_under_way(tmp_path):
+    command = [sys.executable, "-m", "quatorze", "train", "piquet", "--out", tmp_path, "--resume"]
+    command += ["--seeds", "0,1,2", "--workers", "2", *flags(steps=10**9)]
+    runs = [tmp_path / f"seed-{seed}" for seed in range(3)]
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            for run in runs[:2]:
+                wait_for_more(process, run, -1)
+            time.sleep(1)
+            before = [saved_steps(run) for run in runs]
+            os.killpg(process.pid, signal.SIGTERM)
+            errors = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 143 and "--resume" in errors and "Traceback" not in errors
+    after = [saved_steps(run) for run in runs]
+    assert after[0] > before[0] and after[1] > before[1] and after[2] == -1
+    steps = max(after) + 256
+    quatorze.train_seeds("piquet", tmp_path, [0, 1, 2], resume=True, steps=steps)
+    assert quatorze.match("piquet", [tmp_path, "greedy"], 2).games == 12
+
+
+def test_a_run_trains_alike_in_a_thread_and_in_a_pool(tmp_path):
+    with ThreadPoolExecutor(1) as threads:
+        threaded = threads.submit(tiny_run, "piquet", tmp_path / "thread").result()
+    with multiprocessing.Pool(1) as pool:
+        pooled = pool.apply_async(quatorze.train, ("piquet", tmp_path / "pool"), TINY).get(300)
+    assert threaded.latest.read_bytes() == pooled.latest.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return tiny_run("piquet", tmp_path_factory.mktemp("finished")).path
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:-100])
+
+
+def best_snapshot(folder):
+    return folder.snapshot(folder.read_checkpoint()[1].best_step())
+
+
+def resave(folder, tensors=dict, **fields):
+    weights, about = load_tensors(folder / "checkpoint.safetensors", "checkpoint", VERSION)
+    about = {"standing": about["standing"] | fields}
+    save_tensors(folder / "checkpoint.safetensors", "checkpoint", VERSION, tensors(weights), about)
+
+
+def cut_config(folder):
+    text = (folder / "config.toml").read_text()
+    (folder / "config.toml").write_text(text[: text.index("learning_rate")])
+
+
+def remove(folder, *names):
+    for name in names:
+        (folder / name).unlink()
+
+
+MOMENT = "optimiser/0/exp_avg"
+DAMAGE = {
+    "best.safetensors should be a copy": lambda run: truncate(best_snapshot(run)),
+    "000.safetensors is damaged": lambda run: truncate(run.snapshot(0)),
+    "not the policy of step 512": lambda run: shutil.copy(run.snapshot(0), run.snapshot(512)),
+    "checkpoint.safetensors is damaged": lambda run: truncate(run / "checkpoint.safetensors"),
+    r"damaged \(steps\)": lambda run: resave(run, steps="many"),
+    "pool disagree": lambda run: resave(run, pool=[]),
+    "steps disagree": lambda run: resave(run, steps=-1),
+    "not finite": lambda run: resave(run, lambda all: all | {MOMENT: all[MOMENT] / 0}),
+    "does not fit": lambda run: resave(run, lambda all: all | {MOMENT: all[MOMENT][:1]}),
+    "config.toml has lost": cut_config,
+    "config.toml is missing": lambda run: remove(run, "config.toml"),
+    "checkpoint.safetensors is missing": lambda run: remove(
+        run, "checkpoint.safetensors", "best.safetensors"
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", DAMAGE)
+def test_a_damaged_run_is_refused_and_nothing_in_it_changes(reason, finished, tmp_path):
+    def contents():
+        files = [path for path in tmp_path.rglob("*") if path.is_file() and path.name != ".lock"]
+        return {path: path.read_bytes() for path in files}
+
+    DAMAGE[reason](RunFolder(shutil.copytree(finished, tmp_path, dirs_exist_ok=True)))
+    before = contents()
+    with pytest.raises(InputError, match=reason):
+        quatorze.train("piquet", tmp_path, resume=True, steps=2048)
+    assert contents() == before

@@ -12,18 +12,21 @@ import torch
 from PIL import Image
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from typer.testing import CliRunner
 
 import quatorze
 from quatorze import InputError
 from quatorze.agents.loading import load_agent
 from quatorze.agents.neural.networks import Architecture
+from quatorze.cli import app
 from quatorze.training.run.config import Config
+from quatorze.training.run.folder import RunFolder
 from quatorze.training.self_play.env import SelfPlayVecEnv, block_sizes
 from quatorze.training.self_play.imitation import Imitation
 from quatorze.training.self_play.policy import CardsPolicy
 from quatorze.training.self_play.pool import Pool
 from tests.playing import every_game, picks
-from tests.training_runs import TINY, tiny_run
+from tests.training_runs import TINY, flags, tiny_run
 
 pytestmark = pytest.mark.slow
 
@@ -228,6 +231,7 @@ def test_the_piquet_network_treats_the_suits_alike():
         ({"warm_start": Talking()}, "a built-in or an agent with act"),
         ({"mix": {"self": 0}}, "at least one opponent"),
         ({"device": "abacus"}, "cannot use the device"),
+        ({"device": "meta"}, "cannot use the device"),
         ({"lanes": 2**16, "rollout": 2**12}, "at most 4,194,304"),
         ({"rules": {"varient": "rubicon"}}, "Did you mean 'variant'"),
         ({"config": {"game": "le14"}}, "is for le14, not piquet"),
@@ -278,3 +282,98 @@ def test_exploit_finds_more_in_a_flawed_agent_than_in_a_sound_one():
     assert flawed.interval[0] > 0.8 and sound.interval[1] < 0.5
     assert flawed.exploitability_lower_bound == pytest.approx(flawed.score - 0.5)
     assert "lower bound" in flawed.meaning
+
+
+def test_games_cut_short_are_said_beside_evaluations_and_exploitability(tmp_path):
+    words = [*flags(steps=256), "--rule", "max_turns=2", "--out", str(tmp_path)]
+    trained = CliRunner().invoke(app, ["train", "le14", *words]).stdout
+    assert "Caution: 2 of 2 evaluations against greedy had games cut short" in trained
+    assert {row["cut_short"] for row in csv.DictReader((tmp_path / "evaluations.csv").open())} == {
+        "8"
+    }
+    assert "8 of 8 games" in quatorze.train("le14", tmp_path, resume=True).caveats[0]
+    command = ["exploit", "le14", "greedy", "--deals", "3", "--resume", *words[:-1]]
+    command.append(str(tmp_path / "response"))
+    assert "Caution: 6 of 6 games were cut short" in CliRunner().invoke(app, command).stdout
+    result = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    assert result["cut_short"] == 6 and "cut short" in result["caveats"][0]
+
+
+def test_results_and_progress_have_public_types(tmp_path):
+    reports = []
+    result = quatorze.exploit("piquet", "random", 2, progress=reports.append, **TINY)
+    assert isinstance(result, quatorze.Exploitation) and result.caveats == []
+    assert isinstance(reports[-1], quatorze.TrainingProgress)
+    assert isinstance(reports[-1].latest, quatorze.Evaluation)
+    assert isinstance(tiny_run("piquet", tmp_path, steps=1), quatorze.TrainingRun)
+
+
+def test_the_winner_counts_whatever_the_reward():
+    def play(reward):
+        rules = {"num_players": 4, "max_turns": 200}
+        config = Config.of(
+            {"game": "le14", "lanes": 64, "reward": reward, "shaping": 0, "rules": rules}
+        )
+        spec = quatorze.definition("le14")
+        opponent = load_agent("random", spec, spec.rules.parse(rules))
+        vec_env, rng = SelfPlayVecEnv(config, {"self": [opponent] * 3}), random.Random(0)
+        vec_env.seed(0)
+        vec_env.reset()
+        steps = [vec_env.step(picks(vec_env.action_masks(), rng)) for _ in range(300)]
+        rewards = np.concatenate([rewards[dones] for _, rewards, dones, _ in steps])
+        by_sign = (rewards > 0).mean() + (rewards == 0).mean() / 4
+        return vec_env.blocks["self"].take_score()[0], by_sign
+
+    (score, wins), (by_margin, ahead) = play("win"), play("margin")
+    assert by_margin == score == pytest.approx(wins) and ahead > wins
+
+
+def test_a_last_minibatch_of_one_sample_trains(tmp_path):
+    run = tiny_run("piquet", tmp_path, lanes=64, rollout=16, minibatch=341)
+    first = quatorze.make_agent(RunFolder(tmp_path).snapshot(0)).actor.parameters()
+    assert weights_of(run).isfinite().all()
+    assert not weights_of(run).equal(torch.nn.utils.parameters_to_vector(first))
+
+
+@pytest.mark.parametrize("when", ["rollout", "update"])
+def test_a_run_that_diverges_stops_and_keeps_its_last_good_files(when, tmp_path):
+    reports, good = [], {}
+
+    def spoil(module, inputs, output):
+        late = reports and reports[-1].done == 512
+        if (
+            late
+            and torch.is_grad_enabled() == (when == "update")
+            and type(module) is torch.nn.Linear
+        ):
+            good.update(
+                good or {path: path.read_bytes() for path in tmp_path.rglob("*.safetensors")}
+            )
+            return output * torch.nan
+        return output
+
+    with (
+        torch.nn.modules.module.register_module_forward_hook(spoil),
+        pytest.raises(InputError, match=r"diverged after .* not finite"),
+    ):
+        tiny_run("piquet", tmp_path, progress=reports.append)
+    assert good == {path: path.read_bytes() for path in tmp_path.rglob("*.safetensors")}
+    assert tiny_run("piquet", tmp_path, resume=True).steps == 1024
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"device": "meta"}, "cannot use the device 'meta'"),
+        ({"device": "xla"}, "cannot use the device 'xla'"),
+        ({"width": 4096, "depth": 30, "lanes": 2**16, "rollout": 64, "minibatch": 2**22}, "GiB"),
+    ],
+)
+def test_what_the_machine_cannot_run_is_refused_before_anything_is_written(
+    settings, message, tmp_path
+):
+    with pytest.raises(InputError, match=message) as refusal:
+        tiny_run("piquet", tmp_path / "run", **settings)
+    with pytest.raises(InputError, match=message):
+        quatorze.train_seeds("piquet", tmp_path / "seeds", [0, 1], **TINY | settings)
+    assert len(str(refusal.value)) < 200 and not list(tmp_path.iterdir())

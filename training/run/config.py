@@ -7,7 +7,7 @@ import numbers
 import operator
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import cache, partial
 from pathlib import Path
@@ -69,6 +69,10 @@ def _shares(mix: dict[str, float]) -> dict[str, float]:
     return shares
 
 
+def _meant(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: as_meant(value) for name, value in options.items()}
+
+
 def _choice(name: str, *choices: str) -> BeforeValidator:
     return BeforeValidator(partial(one_of, name, choices=choices))
 
@@ -122,7 +126,7 @@ class Config:
     evaluation_deals: Count = _setting("deals in each evaluation", 1, 10**7)
     evaluate_against: Names = _setting("the opponents in evaluations")
     mix: Mix = _setting("each opponent's share of the games: self, pool or any agent")
-    rules: dict[str, Any] = _setting("the game's options")
+    rules: Annotated[dict[str, Any], AfterValidator(_meant)] = _setting("the game's options")
 
     @classmethod
     def of(cls, *layers: Mapping[str, Any]) -> Self:
@@ -180,6 +184,19 @@ class Config:
         shares = self.opponents
         own = shares.pop(SELF, 0.0) + shares.pop(POOL, 0.0)
         return {SELF: own, **shares} if own else shares
+
+    @property
+    def agents(self) -> list[str]:
+        """Every agent that the run loads, by name."""
+        names = [*self.opponents, *self.evaluate_against, self.warm_start]
+        return [name for name in dict.fromkeys(names) if name not in ("", SELF, POOL)]
+
+    def difference(self, other: "Config", ignoring: Container[str]) -> str | None:
+        """The first setting in which this differs from the other, as "width = 8, not 16"."""
+        for name in SETTINGS:
+            if name not in ignoring and getattr(self, name) != getattr(other, name):
+                return f"{name} = {getattr(self, name)!r}, not {getattr(other, name)!r}"
+        return None
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": VERSION, **asdict(self)}

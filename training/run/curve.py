@@ -1,17 +1,17 @@
 """A run's learning curve."""
 
 import io
-from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from quatorze.envs.core.registry import definition
 from quatorze.training.run.config import Config
-from quatorze.training.run.progress import Evaluation
+from quatorze.training.run.progress import TrainingState
 
 
-def plot_curve(config: Config, evaluations: Sequence[Evaluation]) -> bytes:
+def plot_curve(config: Config, state: TrainingState) -> bytes:
+    evaluations = state.evaluations
     spec = definition(config.game)
     seats = spec.rules.parse(config.rules).seats
     figure = Figure(figsize=(6.4, 3.6), dpi=110)
@@ -23,6 +23,9 @@ def plot_curve(config: Config, evaluations: Sequence[Evaluation]) -> bytes:
         label = "against " + opponent.replace("$", r"\$")  # or Matplotlib reads it as TeX
         axes.plot(steps, [row.score for row in rows], marker=".", label=label)
         axes.fill_between(steps, [row.low for row in rows], [row.high for row in rows], alpha=0.2)
+    pairs = zip(evaluations, state.cut_short, strict=True)
+    if marked := [(row.steps, row.score) for row, cut_short in pairs if cut_short]:
+        axes.plot(*zip(*marked, strict=True), "kx", label="some games cut short")
     axes.axhline(1 / seats, color="grey", linestyle=":", label="even share")
     title = f"{spec.title}, {seats} players, seed {config.seed}"
     axes.set(title=title, xlabel="steps", ylabel="score, with 95% interval")

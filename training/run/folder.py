@@ -6,25 +6,27 @@ the checkpoint and the snapshots.
 
 import platform
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter, ValidationError
 
-from quatorze.agents.neural.saved import BEST, LATEST
+from quatorze.agents.neural.saved import BEST, LATEST, SavedPolicy
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import write_atomically, write_csv, write_json
-from quatorze.training.run.config import Config
-from quatorze.training.run.curve import plot_curve
-from quatorze.training.run.progress import Evaluation, TrainingState
+from quatorze.training.run.config import Config, read_settings
+from quatorze.training.run.progress import TrainingState
 
 VERSION = 1
 CONFIG, CHECKPOINT, VERSIONS = "config.toml", "checkpoint.safetensors", "versions.json"
 EVALUATIONS, CURVE = "evaluations.csv", "curve.png"
 SNAPSHOTS, TENSORBOARD = "snapshots", "tensorboard"
+MAY_CHANGE = ("steps", "device", "threads")  # when a run resumes
 _STATE_KEY = "standing"  # the training state, in a checkpoint's metadata
 # The configuration is deleted last, so that a half-cleared folder is still known as a run.
 _RUN_FILES = (
@@ -55,6 +57,31 @@ class RunFolder:
         """Which of a run's files are already in the folder."""
         return [name for name in _RUN_FILES if (self / name).exists()]
 
+    def configure(
+        self, layers: Sequence[Mapping[str, Any]], resume: bool, overwrite: bool
+    ) -> Config:
+        """The settings of a run in this folder, or an InputError if what it holds forbids it."""
+        if resume and overwrite:
+            raise InputError("choose to resume or to overwrite, not both")
+        if not (resume and (self / CONFIG).exists()):
+            config = Config.of(*layers)
+            if (found := self.existing_files()) and resume:
+                raise InputError(f"cannot resume: {self / CONFIG} is missing")
+            if found and not overwrite:
+                raise InputError(
+                    f"{self.path} already holds a run ({found[-1]} is there). Go on with --resume, "
+                    "replace it with --overwrite, or choose another folder"
+                )
+            return config
+        stored = read_settings(self / CONFIG)
+        config = Config.of(stored, *layers)
+        if difference := Config.of(stored).difference(config, MAY_CHANGE):
+            raise InputError(
+                f"the run in {self.path} has {difference}. "
+                f"Only {', '.join(MAY_CHANGE)} may change when it resumes"
+            )
+        return config
+
     def clear(self) -> None:
         """Remove a run's own files, and no others."""
         for name in self.existing_files():
@@ -65,9 +92,8 @@ class RunFolder:
         """Bring the folder into line with `state`, whatever a killed process left there."""
         write_atomically(self / CONFIG, config.to_toml().encode())
         (self / SNAPSHOTS).mkdir(exist_ok=True)
-        for path in (self / SNAPSHOTS).glob("[0-9]" * 12 + ".safetensors"):
-            if int(path.stem) not in state.pool:
-                path.unlink()
+        for steps in self._snapshot_steps() - state.pool.keys():
+            self.snapshot(steps).unlink()
         for draft in self.path.rglob(".*.part"):
             draft.unlink()
         versions = {name: metadata.version(name) for name in _PACKAGES}
@@ -76,9 +102,24 @@ class RunFolder:
             self.write_results(config, state)
 
     def write_results(self, config: Config, state: TrainingState) -> None:
-        write_atomically(self / BEST, self.snapshot(state.best_step()).read_bytes())
-        write_csv(self / EVALUATIONS, (row._asdict() for row in state.evaluations))
-        write_atomically(self / CURVE, plot_curve(config, state.evaluations))
+        """The evaluations are written after the best policy, so they show how far it is valid."""
+        from quatorze.training.run.curve import plot_curve  # matplotlib is slow to import
+
+        write_atomically(self / BEST, self.read_snapshot(state.best_step()).path.read_bytes())
+        rows = zip(state.evaluations, state.cut_short, strict=True)
+        write_csv(self / EVALUATIONS, (row._asdict() | {"cut_short": n} for row, n in rows))
+        write_atomically(self / CURVE, plot_curve(config, state))
+
+    def _snapshot_steps(self) -> set[int]:
+        return {int(path.stem) for path in (self / SNAPSHOTS).glob("[0-9]" * 12 + ".safetensors")}
+
+    def read_snapshot(self, steps: int) -> SavedPolicy:
+        if not (path := self.snapshot(steps)).exists():
+            raise InputError(f"{path} is missing")
+        policy = SavedPolicy.load(path)
+        if policy.about.get("training", {}).get("steps_done") != steps:
+            raise InputError(f"{path} is not the policy of step {steps:,}")
+        return policy
 
     def save_checkpoint(self, policy: Any, state: TrainingState) -> None:
         tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
@@ -90,31 +131,59 @@ class RunFolder:
     def read_checkpoint(self) -> tuple[dict[str, torch.Tensor], TrainingState]:
         """The tensors and the training state. Both are empty before the first checkpoint."""
         if not (self / CHECKPOINT).exists():
-            if (self / BEST).exists():
+            if (self / BEST).exists() or any(self._snapshot_steps()):
                 raise InputError(f"cannot resume: {self / CHECKPOINT} is missing")
             return {}, TrainingState()
         tensors, about = load_tensors(self / CHECKPOINT, "checkpoint", VERSION)
-        state = TrainingState(**about[_STATE_KEY])
-        state.evaluations = [Evaluation(*row) for row in state.evaluations]
-        state.pool = dict(state.pool)
-        for steps in state.pool:
-            if not self.snapshot(steps).exists():
-                raise InputError(f"cannot resume: {self.snapshot(steps)} is missing")
+        try:
+            fields = about[_STATE_KEY] | {"pool": dict(about[_STATE_KEY]["pool"])}
+            fields.setdefault("cut_short", [None] * len(fields["evaluations"]))
+            state = TypeAdapter(TrainingState).validate_python(fields)
+            state.check()
+        except (KeyError, TypeError, ValueError) as error:
+            why = error.errors()[0]["loc"][0] if isinstance(error, ValidationError) else error
+            raise InputError(f"cannot resume: {self / CHECKPOINT} is damaged ({why})") from None
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise InputError(f"cannot resume: {self / CHECKPOINT} has weights that are not finite")
         return tensors, state
+
+    def check_snapshots(self, state: TrainingState) -> None:
+        """Read all that resuming relies on, before it rewrites anything."""
+        for steps in state.pool:
+            try:
+                trained = self.read_snapshot(steps).about["training"]
+            except InputError as error:
+                hint = f". {self / BEST} should be a copy of it" * (steps == state.best_step())
+                raise InputError(f"cannot resume: {error}{hint}") from None
+            # A configuration that lost its last lines would be filled with defaults.
+            stored = read_settings(self / CONFIG)
+            if lost := sorted(trained.keys() - stored.keys() - {"steps_done", "version"}):
+                raise InputError(f"cannot resume: {self / CONFIG} has lost {', '.join(lost)}")
+            for name in ("game", "seed", "rules"):
+                if trained.get(name) != stored.get(name):
+                    raise InputError(
+                        f"cannot resume: {self.snapshot(steps)} has {name} = "
+                        f"{trained.get(name)!r}, and {CONFIG} has {stored.get(name)!r}"
+                    )
 
 
 def restore(policy: Any, tensors: dict[str, torch.Tensor]) -> None:
     """Load a checkpoint's weights and optimiser state into the policy."""
     weights, optimiser = {}, policy.optimizer.state_dict()
-    for key, value in tensors.items():
-        part, *path = key.split("/")
-        if part == "policy":
-            weights[path[0]] = value
-        else:
-            optimiser["state"].setdefault(int(path[0]), {})[path[1]] = value
+    parameters = policy.optimizer.param_groups[0]["params"]
     try:
+        for key, value in tensors.items():
+            part, *path = key.split("/")
+            if part == "policy":
+                weights[path[0]] = value
+            elif part == "optimiser":
+                optimiser["state"].setdefault(int(path[0]), {})[path[1]] = value
         policy.load_state_dict(weights)
-    except RuntimeError:
+        for number, moments in optimiser["state"].items():  # Adam's kernel trusts their shapes
+            shapes = [moments[name].shape for name in ("step", "exp_avg", "exp_avg_sq")]
+            if shapes != [(), parameters[number].shape, parameters[number].shape]:
+                raise ValueError
+    except (RuntimeError, LookupError, ValueError):
         raise InputError(
             f"cannot resume: the checkpoint does not fit the network in {CONFIG}"
         ) from None

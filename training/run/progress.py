@@ -16,7 +16,14 @@ class Evaluation(NamedTuple):
 
 
 class TrainingProgress(NamedTuple):
-    """What `progress` receives after each update. The counts include the warm start's steps."""
+    """What `progress` receives after each update.
+
+    Attributes:
+        done: The steps so far, with those of a warm start.
+        total: The steps that were asked for, with those of a warm start.
+        steps_per_second: The mean speed since the run began or resumed.
+        latest: The newest evaluation against the first evaluation opponent, if there is one.
+    """
 
     done: int
     total: int
@@ -34,6 +41,31 @@ class TrainingState:
     environment_seconds: float = 0.0
     evaluations: list[Evaluation] = field(default_factory=list)
     pool: dict[int, float] = field(default_factory=dict)  # the learner's score, by snapshot step
+    # For each evaluation, its games that were cut short; None if an older release made it
+    cut_short: list[int | None] = field(default_factory=list)
+
+    def check(self) -> None:
+        """Raise ValueError if the fields disagree."""
+        evaluated = {row.steps for row in self.evaluations}
+        if evaluated != self.pool.keys() or len(self.cut_short) != len(self.evaluations):
+            raise ValueError("its evaluations and its pool disagree")
+        if max(evaluated, default=0) > self.steps or (self.steps and not evaluated):
+            raise ValueError("its evaluations and its steps disagree")
+        if self.imitated < 0 or not all(0 <= score <= 1 for score in self.pool.values()):
+            raise ValueError("it has numbers out of range")
+
+    def caveats(self, seats: int) -> list[str]:
+        """What a reader must know before citing the evaluations."""
+        counts: dict[str, list[tuple[int, int]]] = {}
+        for row, cut_short in zip(self.evaluations, self.cut_short, strict=True):
+            counts.setdefault(row.opponent, []).append((cut_short or 0, row.deals * seats))
+        return [
+            f"{affected} of {len(rows)} evaluations against {opponent} had games cut short at the "
+            f"limit on turns, which are shared evenly: {rows[-1][0]:,} of {rows[-1][1]:,} games "
+            "in the last."
+            for opponent, rows in counts.items()
+            if (affected := sum(cut_short > 0 for cut_short, _ in rows))
+        ]
 
     def best_step(self) -> int:
         """The step of the snapshot with the best mean evaluation. The later one wins a tie."""

@@ -12,8 +12,9 @@ from quatorze.agents.handle import AgentHandle
 from quatorze.agents.neural.networks import input_high, of_game
 from quatorze.agents.neural.saved import NetworkAgent
 from quatorze.envs.core.rng import key_for
+from quatorze.envs.core.state import NOBODY
 from quatorze.envs.runtime.config import EnvConfig
-from quatorze.envs.runtime.single_agent import SingleAgentCore
+from quatorze.envs.runtime.single_agent import Outcome, SingleAgentCore
 from quatorze.training.run.config import Config
 from quatorze.training.vec_env import BatchedVecEnv
 
@@ -36,18 +37,28 @@ def block_sizes(num_envs: int, shares: Sequence[float]) -> list[int]:
     return (np.diff(edges.round()).astype(int) + 1).tolist()
 
 
+class ScoredCore(SingleAgentCore):
+    """Notes who won before the next game is dealt. With margins, the reward does not say."""
+
+    def step(self, *arguments: Any) -> tuple[Outcome, int]:
+        result = super().step(*arguments)
+        winners = self.runner.states["winner"]
+        self.won, self.shared = winners == self.seats, winners == NOBODY
+        return result
+
+
 class Block:
     """The environments of one opponent, and the learner's score in them since `take_score`."""
 
-    def __init__(self, core: SingleAgentCore, envs: slice) -> None:
+    def __init__(self, core: ScoredCore, envs: slice) -> None:
         self.core, self.envs = core, envs
         self.counted = np.ones(core.num_envs, np.bool_)  # whether the current game will count
         self.points, self.games = 0.0, 0
 
-    def count(self, rewards: NDArray[np.float64], ended: NDArray[np.int64]) -> None:
-        rewards = rewards[ended[self.counted[ended]]]
-        self.points += (rewards > 0).sum() + (rewards == 0).sum() / self.core.config.rules.seats
-        self.games += len(rewards)
+    def count(self, ended: NDArray[np.int64]) -> None:
+        core, games = self.core, ended[self.counted[ended]]
+        self.points += core.won[games].sum() + core.shared[games].sum() / core.config.rules.seats
+        self.games += len(games)
         self.counted[ended] = True
 
     def take_score(self) -> tuple[float, int]:
@@ -63,7 +74,7 @@ class SelfPlayVecEnv(BatchedVecEnv):
         self.blocks: dict[str, Block] = {}
         first, shares = 0, [config.blocks[name] for name in opponents]
         for name, size in zip(opponents, block_sizes(config.lanes, shares), strict=True):
-            core = SingleAgentCore(
+            core = ScoredCore(
                 env_config,
                 size,
                 opponents[name],
@@ -103,7 +114,7 @@ class SelfPlayVecEnv(BatchedVecEnv):
         outcomes, final_potential = [], np.zeros(self.num_envs, np.float32)
         for block in self.blocks.values():
             outcome, ended, last = block.core.step_and_restart(self._actions[block.envs])
-            block.count(outcome.rewards, ended)
+            block.count(ended)
             outcomes.append(outcome)
             for index in np.flatnonzero(outcome.truncated[ended]):
                 env_index = block.envs.start + ended[index]

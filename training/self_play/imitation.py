@@ -31,6 +31,8 @@ class Imitation:
             raise InputError(
                 f"warm_start needs a built-in or an agent with act(), not {teacher.label}"
             )
+        if teacher.hooks.games:
+            raise InputError(f"warm_start needs an agent without memory, not {teacher.label}")
         self._config, self._teacher, self._policy_states = config, teacher, None
         if policy := teacher.policy:
             self._policy_states = policy.new_states(config.lanes)

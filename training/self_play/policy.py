@@ -60,6 +60,8 @@ def probabilities_of(log_probs: Tensor) -> Tensor:
 def sample(log_probs: Tensor) -> Tensor:
     """Sample an action for each row by inverting its cumulative distribution."""
     cumulative = probabilities_of(log_probs).cumsum(dim=1)
+    if not cumulative[:, -1].isfinite().all():
+        raise FloatingPointError("the policy's probabilities are not finite")
     # In (0, total], so that an action of zero probability is never chosen
     threshold = (1 - torch.rand(len(cumulative), 1, device=cumulative.device)) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, threshold)[:, 0]

@@ -1,5 +1,6 @@
 """One training run: rollouts and updates by MaskablePPO, with evaluations and checkpoints."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import set_random_seed
 from torch.utils.tensorboard import SummaryWriter
@@ -15,7 +17,7 @@ from torch.utils.tensorboard import SummaryWriter
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import load_agent
 from quatorze.agents.neural.networks import Architecture
-from quatorze.agents.neural.saved import LATEST, NetworkAgent, SavedPolicy, save_policy
+from quatorze.agents.neural.saved import LATEST, NetworkAgent, save_policy
 from quatorze.benchmarks.competition import play_match
 from quatorze.benchmarks.match.deals import DealSchedule
 from quatorze.benchmarks.match.driver import Driver
@@ -26,6 +28,7 @@ from quatorze.envs.io.errors import InputError
 from quatorze.training.run.config import POOL, SELF, Config
 from quatorze.training.run.folder import TENSORBOARD, RunFolder, restore
 from quatorze.training.run.progress import Evaluation, TrainingProgress, TrainingState
+from quatorze.training.run.resources import device_of
 from quatorze.training.self_play.env import SelfPlayOpponent, SelfPlayVecEnv
 from quatorze.training.self_play.imitation import Imitation
 from quatorze.training.self_play.policy import CardsPolicy
@@ -37,13 +40,10 @@ IMITATION_RATE = 0.003  # the learning rate of a warm start, annealed to zero
 ROLLOUTS_PER_OPPONENT = 8
 
 
-def device_of(name: str) -> torch.device:
-    if name.lower() == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.ones(1, device=name.lower()).mul(2).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from None
+class _Minibatches(MaskableRolloutBuffer):
+    def get(self, batch_size: int | None = None) -> Any:
+        """Skip a last minibatch of one sample, whose advantage cannot be normalised."""
+        return (batch for batch in super().get(batch_size) if len(batch.actions) > 1)
 
 
 class Trainer:
@@ -63,8 +63,14 @@ class Trainer:
         self.architecture = Architecture(config.network, config.width, config.depth)
         self.pool = Pool(1 / self.rules.seats, state.pool)
 
+        seated: set[str] = set()
+
         def load(name: str) -> AgentHandle:
-            return load_agent((name, live.get(name, name)), self.spec, self.rules)
+            handle = load_agent((name, live.get(name, name)), self.spec, self.rules)
+            # An object that keeps state by game id cannot also serve another seat or an evaluation.
+            shared = handle.live and handle.hooks.games and name in seated
+            seated.add(name)
+            return handle.copy() if shared else handle
 
         self.evaluation_opponents = [load(name) for name in config.evaluate_against]
 
@@ -107,6 +113,7 @@ class Trainer:
             gamma=config.gamma,
             gae_lambda=config.gae_lambda,
             clip_range=config.clip,
+            rollout_buffer_class=_Minibatches,
             policy_kwargs={"spec": self.spec, "architecture": self.architecture},
             device=device_of(config.device),
         )
@@ -121,6 +128,10 @@ class Trainer:
     def _env_seconds(self) -> float:
         return self.vec_env.seconds + (self.imitation.seconds if self.imitation else 0.0)
 
+    @property
+    def _finished(self) -> bool:
+        return self.state.steps >= self.config.steps and self.state.steps in self.state.pool
+
     def _annealed(self, first: float, last: float) -> float:
         return first + (last - first) * min(1.0, self.state.steps / self.config.steps)
 
@@ -133,10 +144,17 @@ class Trainer:
         first = state.imitated + state.steps
         began = saved = time.monotonic()
         with SummaryWriter(self.folder / TENSORBOARD, purge_step=first + 1) as writer:
-            while state.steps < config.steps and not stopped():
+            while not (self._finished or stopped()):
                 start, env_seconds = time.monotonic(), self._env_seconds
                 evaluations = len(state.evaluations)
-                metrics = self._advance()
+                try:
+                    metrics = self._advance()
+                except FloatingPointError as error:
+                    raise InputError(
+                        f"training diverged after {state.imitated + state.steps:,} steps: {error}. "
+                        f"{self.folder.path} keeps its last good checkpoint and policies. Try a "
+                        "lower learning_rate"
+                    ) from None
                 now, done = time.monotonic(), state.imitated + state.steps
                 state.seconds += now - start
                 state.environment_seconds += self._env_seconds - env_seconds
@@ -158,13 +176,13 @@ class Trainer:
         self._checkpoint()
 
     def _advance(self) -> dict[str, float]:
-        """One round of imitation, one PPO iteration or the first evaluation. Returns metrics."""
+        """One round of imitation, one PPO iteration or an evaluation alone. Returns metrics."""
         config, state = self.config, self.state
         if self.imitation and state.imitated < self.imitation_steps:
             remaining = 1 - state.imitated / self.imitation_steps
             state.imitated += config.rollout_steps
-            return self.imitation.train(self.policy, IMITATION_RATE * remaining)
-        if not state.evaluations:
+            return self._finite(self.imitation.train(self.policy, IMITATION_RATE * remaining))
+        if not state.evaluations or state.steps >= config.steps:  # it resumed with fewer steps
             return self._evaluate()
         rollouts = state.steps // config.rollout_steps
         if POOL in config.opponents and rollouts % ROLLOUTS_PER_OPPONENT == 0:
@@ -172,7 +190,7 @@ class Trainer:
         self.model.ent_coef = self._annealed(config.entropy, config.final_entropy)
         self.model.learn(config.rollout_steps, reset_num_timesteps=False)
         state.steps += config.rollout_steps
-        metrics = dict(self.model.logger.name_to_value)
+        metrics = self._finite(dict(self.model.logger.name_to_value))
         for name, block in self.vec_env.blocks.items():
             score, games = block.take_score()
             if name == SELF and self.opponent_snapshot is not None:
@@ -185,12 +203,21 @@ class Trainer:
         due = phase < config.rollout_steps * config.evaluations
         return metrics | (self._evaluate() if due else {})
 
+    def _finite(self, metrics: dict[str, float]) -> dict[str, float]:
+        """An update's metrics, if it left nothing that must never be saved."""
+        for name, value in metrics.items():
+            if name.endswith("loss") and not math.isfinite(value):
+                raise FloatingPointError(f"{name} is not finite")
+        if not all(weights.isfinite().all() for weights in self.policy.parameters()):
+            raise FloatingPointError("the weights are not finite")
+        return metrics
+
     def _change_opponent(self, period: int) -> None:
         """Play a snapshot or the learner itself, interleaved evenly in the shares of the mix."""
         share = self.config.opponents[POOL] / self.config.blocks[SELF]
         if int((period + 1) * share) > int(period * share):
             self.opponent_snapshot = self.pool.sample(self.rng)
-            snapshot = SavedPolicy.load(self.folder.snapshot(self.opponent_snapshot))
+            snapshot = self.folder.read_snapshot(self.opponent_snapshot)
             self.self_play_opponent.actor = snapshot.actor.to(self.policy.device)
         else:
             self.opponent_snapshot, self.self_play_opponent.actor = None, self.policy.actor
@@ -213,7 +240,10 @@ class Trainer:
             self.state.evaluations.append(
                 Evaluation(steps, opponent.label, result.deals, result.score, *result.interval)
             )
+            self.state.cut_short.append(result.cut_short)
             metrics[f"evaluation/{opponent.label}"] = result.score
+            if result.cut_short:
+                metrics[f"cut_short/{opponent.label}"] = result.cut_short / result.games
         return metrics
 
     def _save_policy(self, path: Path) -> None:

@@ -13,6 +13,8 @@ import pytest
 
 import quatorze
 from quatorze.envs.jit import cache
+from quatorze.training.run.config import Config
+from quatorze.training.run.resources import ray_reservation
 from quatorze.training.seeds import train_side_by_side
 from tests import bots
 from tests.bots import command, kill_a_worker, timeless, tiny_trainer
@@ -122,6 +124,28 @@ def test_seeds_train_on_the_cluster_come_back_and_resume(address, tmp_path, monk
         tiny_trainer(resume=True, steps=2048), Path("far"), [1], ray=address, needs=needs
     )
     assert {"000000000512", "000000002048"} <= {path.stem for path in runs[0].glob("snapshots/*")}
+
+
+def test_seeds_reserve_what_they_use_or_are_refused_at_once(address, tmp_path):
+    def reserved(folder, seed):
+        import ray
+
+        folder.mkdir()
+        (folder / "cpus").write_text(str(ray.get_runtime_context().get_assigned_resources()["CPU"]))
+
+    reserve = ray_reservation([Config.of({"game": "piquet", "threads": 2, "device": "auto"})])
+    (run,) = train_side_by_side(reserved, tmp_path / "two", [0], ray=address, reserve=reserve)
+    assert float((run / "cpus").read_text()) == 2
+    for settings, message in {
+        ("threads", 3): r"3 CPU\(s\) and 0 GPU",
+        ("device", "cuda"): r"1 CPU\(s\) and 1 GPU",
+        ("device", "cuda:1"): "Ray chooses each run's GPU",
+    }.items():
+        with pytest.raises(quatorze.InputError, match=message):
+            quatorze.train_seeds("piquet", tmp_path / "no", [0], ray=address, **dict([settings]))
+    assert not (tmp_path / "no").exists()
+    quatorze.train_seeds("piquet", tmp_path / "yes", [0], ray=address, steps=512, **bots.TINY)
+    assert quatorze.match("piquet", [tmp_path / "yes", "greedy"], 2).caveats == []
 
 
 def test_a_dead_or_misspelt_address_is_refused_at_once():
