@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 from quatorze.agents.base import BaseAgent
 from quatorze.agents.moves import check_view, move_from_states
 from quatorze.envs.core.game import View
-from quatorze.envs.core.registry import GAMES, game_name
+from quatorze.envs.core.registry import GAMES
 from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
-from quatorze.envs.io.errors import InputError, one_of, real_number, unknown, whole_number
+from quatorze.envs.io.errors import InputError, real_number, unknown, whole_number
 from quatorze.envs.jit.compiler import Kernel
 from quatorze.envs.runtime import policy_loops
 from quatorze.envs.runtime.policy import MAX_PARAMETERS, CompiledPolicy
@@ -94,21 +94,6 @@ def built_ins(game: str) -> Mapping[str, AgentSpec]:
 
 def built_in_names() -> list[str]:
     return list({name: None for game in GAMES for name in built_ins(game)})
-
-
-def parameters_of(name: str, game: str) -> dict[str, float]:
-    """The parameters that a built-in agent takes.
-
-    Args:
-        name: The agent, such as "heuristic" or "search".
-        game: The game, such as "piquet". An agent's parameters differ between games.
-
-    Returns:
-        Each parameter's default value, by name.
-    """
-    agents = built_ins(game_name(game))
-    spec = agents[one_of(f"{game} agent", name, agents)]
-    return {key: parameter.default for key, parameter in spec.offered.items()}
 
 
 class BuiltIn(BaseAgent):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from quatorze.agents.base import BaseAgent, end_game, hooks_of
 from quatorze.agents.moves import choose_by_acting
 from quatorze.agents.protocol import has_act, has_choose, has_new_game
-from quatorze.agents.sources import file_hash, source_files
+from quatorze.agents.sources import file_hash, has_our_class, home_of, source_files
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
@@ -23,7 +23,8 @@ from quatorze.envs.runtime.policy import CompiledPolicy
 
 
 def is_ours(agent: object) -> bool:
-    return type(agent).__module__.startswith("quatorze.")
+    """Whether it runs no code of the user's."""
+    return home_of(agent).startswith("quatorze.")
 
 
 def mode_of(agent: Any, spec: GameSpec, rules: Rules) -> Mode:
@@ -52,7 +53,8 @@ class AgentHandle:
 
     Attributes:
         name: What it was loaded by; None for a live object.
-        ours: It is one of this package's own agents, and so is trusted.
+        ours: Its class is this package's, and so it is trusted. A compiled heuristic counts: it
+            cannot crash or remember, and travels without the user's files.
         stateful: It has `new_game`, and so may remember a game.
         files: For a user's named agent: the path and hash of each source file as it was loaded.
     """
@@ -75,10 +77,10 @@ class AgentHandle:
         agent = factory()
         mode, ours, stateful = (
             mode_of(agent, spec, rules),
-            is_ours(agent),
+            has_our_class(agent),
             has_new_game(agent),
         )
-        paths = source_files(agent) if name and not ours else {}
+        paths = source_files(agent) if name and not is_ours(agent) else {}
         files = {key: (path, file_hash(path)) for key, path in paths.items()}
         handle = cls(
             label, name, factory, spec, rules, mode, hooks_of(agent), ours, stateful, files

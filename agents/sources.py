@@ -31,9 +31,18 @@ def is_installed(path: Path | str) -> bool:
     return str(path).startswith(_LIBRARIES)
 
 
+def has_our_class(agent: object) -> bool:
+    return type(agent).__module__.startswith("quatorze.")
+
+
+def home_of(agent: object) -> str:
+    """The module of the agent's code. For a compiled heuristic, that is its function's."""
+    return (agent if has_our_class(agent) else type(agent)).__module__
+
+
 def source_files(agent: object) -> dict[str, Path]:
     """The agent's module and all that it imports from beside it, by their relative paths."""
-    module = sys.modules.get(type(agent).__module__)
+    module = sys.modules.get(home_of(agent))
     if module is None or not (file := getattr(module, "__file__", None)):
         return {}
     path = Path(file).resolve()

@@ -14,15 +14,16 @@ from typing import Any
 
 import cloudpickle
 
+from quatorze.agents.base import BaseAgent
 from quatorze.agents.protocol import has_act, has_choose, has_new_game
-from quatorze.agents.sources import read_source
+from quatorze.agents.sources import has_our_class, read_source
 from quatorze.envs.io.errors import InputError, unknown
 
 _LOADING = threading.RLock()  # or another thread could find a module that is half loaded
 
 
 def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[str, Any]) -> Any:
-    """Call the class `name` of the file or module `home`. This runs the user's code."""
+    """Call the class or compiled heuristic `name` of the file or module `home`."""
     try:
         is_file = home.lower().endswith(".py")
         with _LOADING:
@@ -34,7 +35,8 @@ def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[st
     try:
         kind = reduce(getattr, name.split("."), module)
     except AttributeError:
-        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        members = vars(module).items()
+        classes = [key for key, value in members if isinstance(value, type | BaseAgent)]
         raise unknown(f"class in {home}:", name, classes) from None
     if not callable(kind):
         raise InputError(f"{home}:{name} is not a class")
@@ -43,6 +45,8 @@ def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[st
             parameters = {"seed": seed, **parameters}
         agent = kind(**parameters)
     except Exception as error:
+        if isinstance(error, InputError) and has_our_class(kind):
+            raise  # a compiled heuristic names itself, and the line
         raise InputError(f"cannot make {home}:{name}: {describe_error(error)}") from error
     if not (has_choose(agent) or has_act(agent)):
         raise InputError(f"{home}:{name} needs choose(view) or act(observations, masks)")

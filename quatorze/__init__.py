@@ -12,9 +12,10 @@ from quatorze.registration import register_on_import
 
 if TYPE_CHECKING:
     from quatorze.agents.base import BaseAgent
-    from quatorze.agents.builtin import parameters_of
+    from quatorze.agents.compiled.agent import compiled
     from quatorze.agents.loading import make_agent
     from quatorze.agents.moves import build_move
+    from quatorze.agents.parameters import parameters_of
     from quatorze.agents.protocol import Agent, BatchAgent
     from quatorze.api.comparing import ForfeitWarning, match, open_results, tournament
     from quatorze.api.datasets import read_dataset, write_dataset
@@ -40,6 +41,7 @@ __all__ = [
     "InputError",
     "View",
     "build_move",
+    "compiled",
     "definition",
     "exploit",
     "from_record",
@@ -63,7 +65,8 @@ _HOMES = {
     "agents.base": ("BaseAgent",),
     "agents.moves": ("build_move",),
     "envs.runtime.player": ("Games",),
-    "agents.builtin": ("parameters_of",),
+    "agents.compiled.agent": ("compiled",),
+    "agents.parameters": ("parameters_of",),
     "agents.protocol": ("Agent", "BatchAgent"),
     "api.comparing": ("ForfeitWarning", "match", "open_results", "tournament"),
     "api.datasets": ("read_dataset", "write_dataset"),

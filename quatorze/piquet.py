@@ -1,7 +1,8 @@
 """Piquet's scoring and its exact solver, for users' own agents."""
 
+from quatorze.agents.compiled.piquet import field, ruff, sequences, sets, suit_values
 from quatorze.agents.piquet.open_hands import TrickSolution, solve_tricks
-from quatorze.envs.piquet.hands import Run, ruff, sequences, sets, suit_values
+from quatorze.envs.piquet.hands import Run
 from quatorze.envs.piquet.state import RANKS, SUITS
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "SUITS",
     "Run",
     "TrickSolution",
+    "field",
     "ruff",
     "sequences",
     "sets",

@@ -14,6 +14,7 @@ import numpy as np
 
 from quatorze.agents.base import BaseAgent
 from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.compiled.agent import CompiledAgent
 from quatorze.agents.handle import is_ours
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import is_installed
@@ -81,6 +82,8 @@ class Digest:
             array = np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
             content = self(array.tolist()).encode() if array.dtype == object else array.tobytes()
             return array.shape, hashlib.sha256(content).hexdigest()
+        if isinstance(value, CompiledAgent):
+            return value.identity(self._spec.name)
         if is_ours(value) and isinstance(value, BaseAgent):
             return self._built_in(value)
         if type(value).__module__.partition(".")[0] in ("logging", "threading", "quatorze"):
@@ -115,4 +118,4 @@ class Digest:
 def _is_code(value: object) -> bool:
     """Or a constant. Lists and dicts in a class or module are left out: they tend to be logs."""
     kinds = type, types.FunctionType, staticmethod, classmethod, property, tuple, np.ndarray
-    return isinstance(value, (*_PLAIN, *kinds))
+    return isinstance(value, (*_PLAIN, *kinds, CompiledAgent))

@@ -84,18 +84,28 @@ class ChunkRunner:
                 self._players[key] = self._player(label, twin=key[1] > 0)
         return [self._players[key] for key in keys]
 
+    def _new_runner(
+        self, players: Sequence[Guard | AgentHandle], deals: int, keep_actions: bool
+    ) -> DuplicateRunner:
+        schedule, forfeits = self._job.schedule, self._job.forfeits
+        with _LOADING:
+            return DuplicateRunner(
+                schedule, players, deals, forfeits=forfeits, keep_actions=keep_actions
+            )
+
     def play(self, chunk: Chunk) -> GameResults:
         job, players = self._job, self._seat(chunk.agents)
         in_python = any(player.mode != "compiled" for player in players)
         seated = self._seated
         if not self._runner or chunk.agents != seated.agents or chunk.deals > seated.deals:
-            keep, self._seated = job.keep_actions or (in_python and job.forfeits), chunk
-            with _LOADING:
-                self._runner = DuplicateRunner(
-                    job.schedule, players, chunk.deals, forfeits=job.forfeits, keep_actions=keep
-                )
+            keep = job.keep_actions or (in_python and job.forfeits)
+            self._runner, self._seated = self._new_runner(players, chunk.deals, keep), chunk
         if not in_python:
-            return self._runner.play(chunk.first, chunk.deals)
+            results = self._runner.play(chunk.first, chunk.deals)
+            if results.faults and not len(results.lengths):  # again, for the faults' records
+                self._runner = self._new_runner(players, self._seated.deals, keep_actions=True)
+                results = self._runner.play(chunk.first, chunk.deals)
+            return results
         guards = [player for player in players if isinstance(player, Guard)]
         # A network's output can change with the number of threads, so there is one everywhere.
         with preserved_generators(), torch_threads(1):

@@ -10,6 +10,7 @@ from quatorze.benchmarks.match.deals import DealSchedule, Fault, GameResults
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.runtime.failures import failures
 from quatorze.envs.runtime.runner import GameRunner
 from quatorze.envs.runtime.runner_loops import FORFEIT
 
@@ -71,6 +72,7 @@ class DuplicateRunner:
             runner.deal_duplicates(first * seats + rows, self._schedule.duplicate)
             runner.reset_batched_players()
             runner.start(runner.all[: len(rows)], ask=self._ask if self._forfeits else None)
+            self._note_compiled_failures()
             self._forfeit_failed_endings()
             runner.loops.settle.unchecked(
                 runner.states, runner.slots, runner.figures, rows, *columns
@@ -98,6 +100,11 @@ class DuplicateRunner:
                 guard.new_seating(self._labels, seating)
             rows = np.arange(seating, games, seatings)
             yield from (rows[start : start + at_once] for start in range(0, len(rows), at_once))
+
+    def _note_compiled_failures(self) -> None:
+        for place, player in enumerate(self._players):
+            for env, error in failures(player, self._runner.policy_states_of(place)).items():
+                self._errors[env] = str(error)
 
     def _forfeit_failed_endings(self) -> None:
         slots = self._runner.slots

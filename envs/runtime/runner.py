@@ -13,8 +13,9 @@ from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import NOBODY, repeat_record, take_records
 from quatorze.envs.core.transcript import Transcript
 from quatorze.envs.io.errors import InputError
-from quatorze.envs.jit.arrays import Floats, Ints
+from quatorze.envs.jit.arrays import Floats, Ints, Records
 from quatorze.envs.runtime import runner_loops
+from quatorze.envs.runtime.failures import can_fail, raise_failures
 from quatorze.envs.runtime.player import Games, Player
 from quatorze.envs.runtime.policy import POLICY_STATE
 from quatorze.envs.runtime.runner_loops import LOG_FULL, NO_ACTION, SLOT
@@ -70,6 +71,7 @@ class GameRunner:
             skips = player.mode == "act" and not player.hooks.games if player else skip_forced
             row["skips_forced"][number] = skips
         self._policy_states = repeat_record(row, num_envs).reshape(num_envs, -1)
+        self._fallible = [n for n, player in self.players.items() if can_fail(player)]
         self._listeners = [n for n, player in self.players.items() if player.hooks.end_game]
         self._makes_views = bool(self._copies or self._listeners)
         self._yet_to_act = np.ones((num_envs, len(players)), np.bool_)
@@ -135,8 +137,13 @@ class GameRunner:
             for number in self._in_python:
                 if len(rows := np.flatnonzero(asked == number)):
                     actions[rows] = (ask or self._ask_or_raise)(number, envs[rows])
+        for number in () if ask else self._fallible:
+            raise_failures(self.players[number], self.states, self.policy_states_of(number))
         if self._listeners:
             self._show_endings()
+
+    def policy_states_of(self, number: int) -> Records:
+        return self._policy_states[:, number]
 
     def _show_endings(self) -> None:
         for env in np.flatnonzero(self._yet_to_end & (self.slots["asked"] == NOBODY)).tolist():

@@ -37,6 +37,12 @@ class Bot(Dice):
         import far_lazy
         return far_lazy.nth(view, self.skip) if len(view.hand) % 2 else super().choose(view)
 """
+COMPILED = """
+import numpy as np, quatorze, far_choice
+@quatorze.compiled("piquet", skip=1)
+def mine(observation, mask, parameters):
+    return far_choice.nth(np.flatnonzero(mask), parameters.skip + np.random.randint(2))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +136,15 @@ def test_a_dead_or_misspelt_address_is_refused_at_once():
         for wrong in (f"127.0.0.1:{unheard.getsockname()[1]}", "local", ""):
             with pytest.raises(quatorze.InputError, match="cannot reach a Ray cluster"):
                 quatorze.match("piquet", ["greedy", "random"], ray=wrong)
+
+
+def test_compiled_heuristics_from_a_file_and_a_notebook(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("far_choice.py").write_text("def nth(legal, n): return legal[n % len(legal)]")
+    Path("far_bots.py").write_text(COMPILED)
+    agents = {"file": "far_bots.py:mine:skip=2", "greedy": "greedy"}
+    quatorze.make_agent(agents["file"])
+    exec(compile(COMPILED, "<cell>", "exec"), notebook := {"__name__": "__main__"})
+    agents["notebook"] = notebook["mine"]
+    local = quatorze.tournament("piquet", agents, 60, workers=1)
+    assert timeless(quatorze.tournament("piquet", agents, 60, ray=address)) == timeless(local)

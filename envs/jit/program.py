@@ -1,0 +1,161 @@
+"""A user's function of an observation, a mask and parameters, as a kernel that cannot raise."""
+
+import contextlib
+import numbers
+import warnings
+from collections import namedtuple
+from functools import cached_property
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import NumbaWarning
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from quatorze.envs.jit import cache
+from quatorze.envs.jit.arrays import Bytes, Flags, Floats, Ints
+from quatorze.envs.jit.compiler import INTERPRETED, Kernel
+from quatorze.envs.jit.explaining import what_python_raised, what_was_raised, why_not_compiled
+from quatorze.envs.jit.generators import restore_twister, seed_twister, seeded_in_python
+from quatorze.envs.jit.snapshot import CannotCompile, Snapshot, hash_of
+
+Kinds = tuple[tuple[str, type], ...]  # each parameter's name, and bool, int or float
+
+RETURNED_NONE = -2  # Numba's own code for it
+_SOURCES = [
+    cache.source_hash(str(Path(__file__).with_name(f"{name}.py")))
+    for name in ("checked", "fields", "generators", "program", "snapshot")
+]
+attempt: Any = None  # each Program has its own
+DRAWS = False
+
+
+def run(observation: Bytes, mask: Flags, values: Floats, key: int, failure: Ints) -> float:
+    """What the function returns. `failure` gets a code, which is 0 if it did, and a detail."""
+    if not DRAWS:
+        return attempt(observation, mask, values, failure)
+    before = seed_twister(0, key), seed_twister(1, key)
+    result = attempt(observation, mask, values, failure)
+    restore_twister(0, before[0])
+    restore_twister(1, before[1])
+    return result
+
+
+class Program(Kernel[[Bytes, Flags, Floats, int, Ints], float]):
+    """`run` for this snapshot's function."""
+
+    def __init__(self, snapshot: Snapshot, kinds: Kinds) -> None:
+        self._snapshot, self._kinds = snapshot, kinds
+        self._users = snapshot.function(self.fingerprint)
+        self._parameters: Any = namedtuple("Parameters", [name for name, _ in kinds])  # type: ignore[misc]
+        self._errors: list[Exception] = []  # with the compiler off
+        names = {"attempt": self._attempt(), "DRAWS": snapshot.draws}
+        function = FunctionType(run.__code__, globals() | names)
+        function.__annotations__ = run.__annotations__
+        super().__init__(function)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hash_of([self._snapshot.key, self._kinds, _SOURCES])
+
+    def compile(self) -> None:
+        """Or load it from the cache. Raises CannotCompile."""
+        if not (INTERPRETED or self._inner):
+            self._jit(inner=True)
+
+    def _jit(self, inner: bool) -> Any:
+        cpu_target.target_context.refresh()  # cached code needs the allocator and Numba's symbols
+        wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        dispatcher: Any = numba.njit(self._renamed(), _nrt=True, **wrappers)
+        dispatcher._cache = _QuietCache("users", self.fingerprint)
+        dispatcher._cache.load_or_compile(lambda: dispatcher.compile(self._signature()))
+        dispatcher.disable_compile()
+        self._inner = dispatcher
+        return dispatcher
+
+    def _attempt(self) -> Any:
+        def typed(typing: Any, observation: Any, mask: Any, values: Any, failure: Any) -> Any:
+            compiled = self._compile_users(observation, mask)
+
+            def emit(context: Any, builder: Any, call: Any, given: Any) -> Any:
+                return _emit_attempt(context, builder, call, given, compiled)
+
+            return types.float64(observation, mask, values, failure), emit
+
+        return intrinsic(typed)
+
+    def _compile_users(self, observation: Any, mask: Any) -> Any:
+        members = [numba.typeof(kind()) for _, kind in self._kinds]
+        arguments = observation, mask, types.BaseTuple.from_types(members, self._parameters)
+        dispatcher = numba.typeof(self._users).dispatcher
+        try:
+            with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+                dispatcher.compile(arguments)
+            result = dispatcher.overloads[arguments].signature.return_type
+            number = result.type if isinstance(result, types.Optional) else result
+            if not isinstance(number, types.Integer | types.Float | types.NoneType):
+                raise TypeError(f"it must return an action's number, not {number}")
+        except Exception as error:  # Numba raises all kinds
+            files, code = self._snapshot.files, self._users.function.__code__
+            raise CannotCompile(why_not_compiled(error, files, code)) from None
+        return dispatcher.overloads[arguments]
+
+    def _interpret(self, *args: Any) -> Any:
+        observation, mask, values, key, failure = args
+        given = (kind(value) for (_, kind), value in zip(self._kinds, values, strict=False))
+        try:
+            with seeded_in_python(key) if self._snapshot.draws else contextlib.nullcontext():
+                result = self._users(observation, mask, self._parameters(*given))
+            if isinstance(result, bool) or not isinstance(result, numbers.Real | None):
+                raise TypeError(f"it must return an action's number, not {type(result).__name__}")
+        except Exception as error:
+            failure[:] = 1, len(self._errors)
+            self._errors.append(error)
+            return 0.0
+        failure[0] = RETURNED_NONE if result is None else 0
+        return float(result or 0)
+
+    def explain(self, code: int, detail: int) -> str:
+        """The failure that `run` wrote. Ask at most once, in the same process."""
+        if code == RETURNED_NONE:
+            return "it returned None, not an action"
+        if INTERPRETED:
+            return what_python_raised(self._errors[detail], self._snapshot.files)
+        return what_was_raised(code, detail, self._snapshot.files)
+
+
+def _emit_attempt(context: Any, builder: Any, call: Any, given: Any, compiled: Any) -> Any:
+    """Call the compiled function, and write its status where Numba would pass it on."""
+    word, signature = ir.IntType(64), compiled.signature
+    values, failure = (
+        context.make_array(call.args[at])(context, builder, given[at]).data for at in (2, 3)
+    )
+    members = [
+        context.cast(builder, builder.load(cgutils.gep(builder, values, at)), types.float64, kind)
+        for at, kind in enumerate(signature.args[2])
+    ]
+    arguments = *given[:2], context.make_tuple(builder, signature.args[2], members)
+    context.add_linking_libs([compiled.library])
+    status, result = context.call_internal_no_propagate(
+        builder, compiled.fndesc, signature, arguments
+    )
+    code, kind = builder.sext(status.code, word), signature.return_type
+    kind = kind.type if isinstance(kind, types.Optional) else kind  # None is told by the code
+    if isinstance(kind, types.NoneType):
+        code = builder.select(status.is_ok, word(RETURNED_NONE), code)
+        result, kind = word(0), types.int64
+    builder.store(code, failure)
+    builder.store(builder.ptrtoint(status.excinfoptr, word), cgutils.gep(builder, failure, 1))
+    return context.cast(builder, result, kind, types.float64)
+
+
+class _QuietCache(cache.KernelCache):
+    """It announces no compiling, so that an error in the user's code is the only message."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return super().load_overload(sig, target_context) if self._code else None
