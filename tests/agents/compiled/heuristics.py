@@ -79,8 +79,8 @@ def faulty(observation, mask, parameters):
         raise ValueError("no idea", how)  # raises
     if how == 5:
         return None
-    while how == 6:  # endless
-        legal[0] += 1
+    while how == 6:
+        legal[0] += 1  # endless
     if how == 7:
         return np.argmax(legal[:0])  # empty
     if how == 8:
