@@ -13,6 +13,7 @@ from quatorze.registration import register_on_import
 if TYPE_CHECKING:
     from quatorze.agents.base import BaseAgent
     from quatorze.agents.builtin import parameters_of
+    from quatorze.agents.inspection import Opinion, inspect
     from quatorze.agents.loading import make_agent
     from quatorze.agents.moves import build_move
     from quatorze.agents.protocol import Agent, BatchAgent
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from quatorze.api.learning import exploit, train, train_seeds
     from quatorze.api.tuning import tune
     from quatorze.envs.core.game import Game, View, new_game
+    from quatorze.envs.core.prompts import rules_text
     from quatorze.envs.core.records import from_record, read_records
     from quatorze.envs.core.registry import definition
     from quatorze.envs.io.errors import IllegalMove, InputError
@@ -38,11 +40,13 @@ __all__ = [
     "Games",
     "IllegalMove",
     "InputError",
+    "Opinion",
     "View",
     "build_move",
     "definition",
     "exploit",
     "from_record",
+    "inspect",
     "make_agent",
     "make_batch",
     "make_vec_env",
@@ -52,6 +56,7 @@ __all__ = [
     "parameters_of",
     "read_dataset",
     "read_records",
+    "rules_text",
     "tournament",
     "train",
     "train_seeds",
@@ -64,6 +69,8 @@ _HOMES = {
     "agents.moves": ("build_move",),
     "envs.runtime.player": ("Games",),
     "agents.builtin": ("parameters_of",),
+    "agents.inspection": ("Opinion", "inspect"),
+    "envs.core.prompts": ("rules_text",),
     "agents.protocol": ("Agent", "BatchAgent"),
     "api.comparing": ("ForfeitWarning", "match", "open_results", "tournament"),
     "api.datasets": ("read_dataset", "write_dataset"),

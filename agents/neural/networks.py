@@ -1,9 +1,11 @@
 """The parts that actors and critics are built from.
 
 An actor maps observations and action masks to logits and to a summary vector. Illegal actions get
-the logit MASKED. The critic maps the summary to a value, and may also see the hidden cards.
+the logit MASKED. The critic maps the summary to a value, and may also see the hidden cards. It
+serves training alone; the value head is what a saved policy keeps.
 """
 
+import math
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import one_of, whole_number
 
 KINDS = ("cards", "mlp")
+VALUE_WIDTH = 32
 MASKED = -1e8  # finite, so that an entropy has no 0 * inf
 
 
@@ -124,8 +127,27 @@ class PlainActor(nn.Module):
         return self.head(summary).masked_fill(~masks, MASKED), summary
 
 
+class ValueHead(nn.Module):
+    """The seat's expected reward, from the actor's summary of its own observation.
+
+    It starts at 0. With `reward="win"` it is a probability of winning, in the reward's units.
+    """
+
+    def __init__(self, summary_size: int, reward: str, seats: int) -> None:
+        super().__init__()
+        self.seats = seats if one_of("reward", reward, ("win", "margin")) == "win" else None
+        self.layers = nn.Sequential(layers(summary_size, VALUE_WIDTH, 1), head(VALUE_WIDTH, 1))
+
+    def forward(self, summary: Tensor) -> Tensor:
+        output = self.layers(summary)[:, 0]
+        if self.seats is None:
+            return output
+        winning = (output - math.log(self.seats - 1)).sigmoid()
+        return (self.seats * winning - 1) / (self.seats - 1)
+
+
 class Critic(nn.Module):
-    """The value head. `encoder`, if any, adds privileged inputs that the actor does not see."""
+    """PPO's baseline. `encoder`, if any, adds privileged inputs that the actor does not see."""
 
     def __init__(self, width: int, encoder: Any) -> None:
         super().__init__()

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from torch import nn
 
 from quatorze.agents.base import BaseAgent
-from quatorze.agents.global_state import preserved_generators
+from quatorze.agents.global_state import preserved_generators, torch_threads
 from quatorze.agents.moves import check_view, choose_by_acting
-from quatorze.agents.neural.networks import Architecture
+from quatorze.agents.neural.networks import Architecture, ValueHead
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.envs.core.game import View
 from quatorze.envs.core.registry import definition as definition_of
@@ -22,7 +22,8 @@ from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, unknown, yes_or_no
 
-VERSION = 1
+VERSION = 2
+VALUE = "value/"  # begins the names of the value head's tensors
 BEST, LATEST = "best.safetensors", "latest.safetensors"
 
 
@@ -36,6 +37,8 @@ def switches(given: Mapping[str, Any], **defaults: bool) -> list[bool]:
 
 class NetworkAgent(BaseAgent):
     """Plays the actor's most probable action or, if not `deterministic`, samples one."""
+
+    value_head: ValueHead | None = None
 
     def __init__(self, actor: nn.Module, deterministic: bool = True, seed: int | None = None):
         self.actor, self.deterministic = actor, deterministic
@@ -55,6 +58,24 @@ class NetworkAgent(BaseAgent):
         noise = 0 if self.deterministic else self._rng.gumbel(size=np.count_nonzero(legal))
         scores[legal] = logits[legal] + noise
         return scores.argmax(axis=1)
+
+    def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        logits = self._forward(observations, masks)[0].cpu().double()
+        illegal = torch.tensor(np.logical_not(masks))
+        with torch_threads(1):
+            return logits.masked_fill(illegal, -torch.inf).softmax(dim=1).numpy()
+
+    def state_values(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        if self.value_head is None:
+            return None
+        return self.value_head(self._forward(observations, masks)[1].cpu()).numpy()
+
+    def _forward(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        """The actor's logits, then its summary if it gives one."""
+        device = next(self.actor.parameters()).device
+        arrays = observations, np.asarray(masks, np.bool_)
+        with torch.inference_mode(), torch_threads(1):
+            return self.actor(*(torch.tensor(array, device=device) for array in arrays))
 
     def choose(self, view: View) -> str:
         check_view(view)
@@ -86,8 +107,12 @@ class SavedPolicy(NetworkAgent):
             if self.about["encoding"] != self.definition.encoding_version:
                 raise InputError(f"it needs encoding v{self.about['encoding']}, which is unknown")
             with preserved_generators():
-                actor = Architecture(**self.about["network"]).actor(self.definition)
-            actor.load_state_dict(weights)
+                actor: Any = Architecture(**self.about["network"]).actor(self.definition)
+                if of_head := value_weights(weights):
+                    reward = self.about["training"]["reward"]
+                    self.value_head = ValueHead(actor.summary_size, reward, self.rules.seats)
+                    self.value_head.requires_grad_(False).load_state_dict(of_head)
+            actor.load_state_dict({k: v for k, v in weights.items() if not k.startswith(VALUE)})
         except (InputError, KeyError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot use the policy {path}: {error}") from None
         if not all(tensor.isfinite().all() for tensor in weights.values()):
@@ -109,6 +134,11 @@ class SavedPolicy(NetworkAgent):
             )
 
 
+def value_weights(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """The value head's part of a policy or a checkpoint. It is empty in version 1."""
+    return {name[len(VALUE) :]: tensors[name] for name in tensors if name.startswith(VALUE)}
+
+
 def save_policy(
     path: Path,
     actor: nn.Module,
@@ -116,8 +146,9 @@ def save_policy(
     definition: GameSpec,
     rules: Rules,
     training: Mapping[str, Any],
+    value_head: ValueHead | None = None,
 ) -> None:
-    """Write an actor, with all that `SavedPolicy` needs to rebuild it."""
+    """Write an actor and any value head, with all that `SavedPolicy` needs to rebuild them."""
     about = {
         "game": definition.name,
         "rules": rules.changed(),
@@ -125,4 +156,5 @@ def save_policy(
         "network": dataclasses.asdict(architecture),
         "training": dict(training),
     }
-    save_tensors(path, "policy", VERSION, actor.state_dict(), about)
+    of_head = value_head.state_dict(prefix=VALUE) if value_head else {}
+    save_tensors(path, "policy", VERSION, actor.state_dict() | of_head, about)

@@ -54,8 +54,17 @@ class Pretrained(BaseAgent):
         return choose_by_acting(self.policy_for(view.definition, view.rules), view)
 
     def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
+        return self._policy_of(observations).act(observations, masks)
+
+    def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        return self._policy_of(observations).action_probabilities(observations, masks)
+
+    def state_values(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        return self._policy_of(observations).state_values(observations, masks)
+
+    def _policy_of(self, observations: NDArray[np.uint8]) -> SavedPolicy:
         for game in map(definition, GAMES):
             if np.shape(observations)[1:] == (game.observation.size,):
                 essentials = of_game(game).essentials(observations[0])
-                return self._policy(game.name, essentials).act(observations, masks)
+                return self._policy(game.name, essentials)
         raise InputError(f"no game has observations of shape {np.shape(observations)}")

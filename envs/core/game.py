@@ -141,6 +141,15 @@ class View(Position, ABC):
         lines = (event.text for event in self._history)
         return "\n".join((f"{self.definition.title}, as player {self.seat}", *lines))
 
+    def prompt(self) -> str:
+        """Describe the position to a language model that has been given `quatorze.rules_text`.
+
+        Returns:
+            The table, recent events, and how to answer, in under 3,000 characters. Off turn and
+            at the end it says that no move is due.
+        """
+        return self.definition.prompt(self)
+
     def _events(self, kind: str) -> list[tuple[Any, ...]]:
         """The values of each event of this kind, oldest first."""
         return [event.values for event in self._history if event.kind == kind]

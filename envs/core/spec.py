@@ -84,6 +84,7 @@ class GameSpec(Generic[V]):
         narrate: The events that a seat learns of from a transition.
         comment: The same as lines for a person, with reasons. A seat of None sees every card.
         draw: The scene, from one seat's view or from all views and the true state.
+        rules_text, prompt: For a language model: the rules under some options, and a position.
         rules_version: Stored results name it. Raise it if a seed or a move changes its effect.
     """
 
@@ -100,6 +101,8 @@ class GameSpec(Generic[V]):
     narrate: Callable[["GameSpec", Transition, int], list[Event]]
     comment: Callable[["GameSpec", Transition, int | None], list[str]]
     draw: Callable[[Mapping[int, V], Record | None], Scene]
+    rules_text: Callable[[Any], str]
+    prompt: Callable[[V], str]
     encoding_version: int = 0
     rules_version: int = 1
 

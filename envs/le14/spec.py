@@ -12,6 +12,8 @@ from quatorze.envs.le14.text import notation, referee
 from quatorze.envs.le14.text.commentary import comment
 from quatorze.envs.le14.text.drawing import describe
 from quatorze.envs.le14.text.narration import narrate
+from quatorze.envs.le14.text.prompting import prompt
+from quatorze.envs.le14.text.rulebook import rules_text
 from quatorze.envs.le14.view import Le14View
 
 SPEC = GameSpec(
@@ -43,4 +45,6 @@ SPEC = GameSpec(
     narrate=narrate,
     comment=comment,
     draw=describe,
+    rules_text=rules_text,
+    prompt=prompt,
 )

@@ -12,6 +12,8 @@ from quatorze.envs.piquet.text import notation, referee
 from quatorze.envs.piquet.text.commentary import comment
 from quatorze.envs.piquet.text.drawing import describe
 from quatorze.envs.piquet.text.narration import narrate
+from quatorze.envs.piquet.text.prompting import prompt
+from quatorze.envs.piquet.text.rulebook import rules_text
 from quatorze.envs.piquet.view import PiquetView
 
 SPEC = GameSpec(
@@ -43,4 +45,6 @@ SPEC = GameSpec(
     narrate=narrate,
     comment=comment,
     draw=describe,
+    rules_text=rules_text,
+    prompt=prompt,
 )

@@ -21,7 +21,7 @@ from quatorze.training.run.config import Config
 from quatorze.training.run.curve import plot_curve
 from quatorze.training.run.progress import Evaluation, TrainingState
 
-VERSION = 1
+VERSION = 2
 CONFIG, CHECKPOINT, VERSIONS = "config.toml", "checkpoint.safetensors", "versions.json"
 EVALUATIONS, CURVE = "evaluations.csv", "curve.png"
 SNAPSHOTS, TENSORBOARD = "snapshots", "tensorboard"
@@ -80,8 +80,8 @@ class RunFolder:
         write_csv(self / EVALUATIONS, (row._asdict() for row in state.evaluations))
         write_atomically(self / CURVE, plot_curve(config, state.evaluations))
 
-    def save_checkpoint(self, policy: Any, state: TrainingState) -> None:
-        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
+    def save_checkpoint(self, policy: Any, state: TrainingState, more: dict[str, Any]) -> None:
+        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()} | more
         for number, moments in policy.optimizer.state_dict()["state"].items():
             tensors |= {f"optimiser/{number}/{name}": value for name, value in moments.items()}
         about = asdict(state) | {"pool": list(state.pool.items())}
@@ -110,7 +110,7 @@ def restore(policy: Any, tensors: dict[str, torch.Tensor]) -> None:
         part, *path = key.split("/")
         if part == "policy":
             weights[path[0]] = value
-        else:
+        elif part == "optimiser":
             optimiser["state"].setdefault(int(path[0]), {})[path[1]] = value
     try:
         policy.load_state_dict(weights)

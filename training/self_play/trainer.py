@@ -30,6 +30,7 @@ from quatorze.training.self_play.env import SelfPlayOpponent, SelfPlayVecEnv
 from quatorze.training.self_play.imitation import Imitation
 from quatorze.training.self_play.policy import CardsPolicy
 from quatorze.training.self_play.pool import Pool
+from quatorze.training.self_play.value import ValueLearner
 
 CHECKPOINT_SECONDS = 20.0
 IMITATION_RATE = 0.003  # the learning rate of a warm start, annealed to zero
@@ -90,6 +91,7 @@ class Trainer:
         self.policy = cast(Any, self.model.policy)
         if tensors:
             restore(self.policy, tensors)
+        self.value = ValueLearner(config, state, self.policy, tensors)
         self.self_play_opponent.actor = self.policy.actor
         self.opponent_snapshot: int | None = None  # None while the learner plays itself
 
@@ -170,7 +172,8 @@ class Trainer:
         if POOL in config.opponents and rollouts % ROLLOUTS_PER_OPPONENT == 0:
             self._change_opponent(rollouts // ROLLOUTS_PER_OPPONENT)
         self.model.ent_coef = self._annealed(config.entropy, config.final_entropy)
-        self.model.learn(config.rollout_steps, reset_num_timesteps=False)
+        callback = self.value.callback(against_snapshot=self.opponent_snapshot is not None)
+        self.model.learn(config.rollout_steps, callback, reset_num_timesteps=False)
         state.steps += config.rollout_steps
         metrics = dict(self.model.logger.name_to_value)
         for name, block in self.vec_env.blocks.items():
@@ -218,8 +221,9 @@ class Trainer:
 
     def _save_policy(self, path: Path) -> None:
         training = {"steps_done": self.state.steps, **self.config.to_dict()}
-        save_policy(path, self.policy.actor, self.architecture, self.spec, self.rules, training)
+        actor, head = self.policy.actor, self.value.head_to_save()
+        save_policy(path, actor, self.architecture, self.spec, self.rules, training, head)
 
     def _checkpoint(self) -> None:
-        self.folder.save_checkpoint(self.policy, self.state)
+        self.folder.save_checkpoint(self.policy, self.state, self.value.tensors())
         self._save_policy(self.folder / LATEST)
