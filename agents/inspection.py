@@ -1,8 +1,10 @@
 """A look inside any agent: its probabilities over whole moves, and its value."""
 
+import contextlib
 import copy
+import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -16,7 +18,7 @@ from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import load_agent
 from quatorze.agents.moves import check_view
 from quatorze.envs.core.game import View
-from quatorze.envs.core.rng import check_seed
+from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.state import copy_states
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import Records
@@ -50,8 +52,8 @@ def inspect(agent: Any, view: View, seed: int | None = None) -> Opinion:
     Args:
         agent: A name, a path or a live object, as in a match.
         view: That of the seat to move.
-        seed: Fixes the move of an agent that only chooses, by `new_game(seed)`. Without it, a live
-            agent gives the move that it would make next.
+        seed: Fixes the move of an agent that only chooses: its generators are seeded, and it is
+            told `new_game(seed)`. Without it, a live agent gives the move that it would make next.
 
     Returns:
         The agent's `Opinion`. The probabilities are those before any choice of the likeliest.
@@ -69,7 +71,8 @@ def inspect(agent: Any, view: View, seed: int | None = None) -> Opinion:
         if seed is not None:
             seed_global_generators(seed)
         try:
-            return _opinion(handle, view, seed)
+            with _borrowed_generators(handle, seed):
+                return _opinion(handle, view, seed)
         except InputError as error:
             raise type(error)(f"the agent {handle.label}: {error}") from None
 
@@ -87,6 +90,26 @@ def _private(handle: AgentHandle) -> AgentHandle:
             "__deepcopy__"
         ) from None
     return twin
+
+
+@contextlib.contextmanager
+def _borrowed_generators(handle: AgentHandle, seed: int | None) -> Iterator[None]:
+    """Seed those that the agent, its class or its module holds, and put them back afterwards."""
+    agent = handle.agent
+    homes = [getattr(home, "__dict__", {}) for home in (agent, type(agent))]
+    homes.append(getattr(getattr(agent, handle.mode, None), "__globals__", {}))
+    with contextlib.ExitStack() as stack:
+        for name, held in (item for home in homes for item in home.items()):
+            if isinstance(held, np.random.Generator):
+                bits = held.bit_generator
+                stack.callback(setattr, bits, "state", bits.state)
+                if seed is not None:
+                    bits.state = type(bits)(key_for(seed, name) % 2**32).state
+            elif type(held) in (random.Random, np.random.RandomState):
+                stack.callback(held.__setstate__, held.__getstate__())
+                if seed is not None:
+                    held.seed(key_for(seed, name) % 2**32)
+        yield
 
 
 def _opinion(handle: AgentHandle, view: View, seed: int | None) -> Opinion:

@@ -136,10 +136,13 @@ class ValueHead(nn.Module):
     def __init__(self, summary_size: int, reward: str, seats: int) -> None:
         super().__init__()
         self.seats = seats if one_of("reward", reward, ("win", "margin")) == "win" else None
-        self.layers = nn.Sequential(layers(summary_size, VALUE_WIDTH, 1), head(VALUE_WIDTH, 1))
+        self.body, self.last = layers(summary_size, VALUE_WIDTH, 1), head(VALUE_WIDTH, 1)
 
     def forward(self, summary: Tensor) -> Tensor:
-        output = self.layers(summary)[:, 0]
+        return self.from_features(self.body(summary))
+
+    def from_features(self, features: Tensor) -> Tensor:
+        output = self.last(features)[:, 0]
         if self.seats is None:
             return output
         winning = (output - math.log(self.seats - 1)).sigmoid()

@@ -7,6 +7,8 @@ It learns only from games against the learner itself, if the run has any. Otherw
 rise and fall with the strength of whichever snapshot was played last.
 """
 
+import copy
+from collections import deque
 from typing import Any, Self
 
 import numpy as np
@@ -24,10 +26,11 @@ from quatorze.envs.io.errors import InputError
 from quatorze.training.run.config import SELF, Config
 from quatorze.training.run.progress import TrainingState
 
-LEARNING_RATE = 0.005
-LAMBDA = 0.9  # of TD(lambda): Sutton, "Learning to Predict by the Methods of Temporal Differences"
-MINIBATCH = 1024
-MAX_LAG = 200_000  # steps, in which a new head catches up with any actor
+LEARNING_RATE, MINIBATCH = 0.005, 1024
+MAX_LAG = 200_000  # steps, in which a new head catches up with a trained actor
+# For recalibration: so many samples from each of so many recent rollouts
+KEPT_SAMPLES, KEPT_ROLLOUTS = 1024, 4
+RECALIBRATION_RATE, RECALIBRATION_STEPS = 0.01, 40
 
 
 class ValueLearner(BaseCallback):
@@ -37,38 +40,61 @@ class ValueLearner(BaseCallback):
         self, config: Config, state: TrainingState, policy: Any, tensors: dict[str, Tensor]
     ) -> None:
         super().__init__()
-        self._config, spec = config, definition(config.game)
-        self._potential = of_game(spec).potential
+        self._config, self._policy, self._spec = config, policy, definition(config.game)
+        self._potential = of_game(self._spec).potential
         seed = key_for(config.seed, "value", state.steps) % 2**64
         self._rng = np.random.default_rng(seed)
         with preserved_generators():
             torch.default_generator.manual_seed(seed)
-            seats = spec.rules.parse(config.rules).seats
+            seats = self._spec.rules.parse(config.rules).seats
             self._head = ValueHead(policy.actor.summary_size, config.reward, seats)
-        # Steps to learn from before the head is of use, if the actor has a start on it
-        start = state.steps + (config.warm_start_steps if config.warm_start else 0)
-        self._lag = min(start, MAX_LAG)
+        head_start = state.steps + (config.warm_start_steps if config.warm_start else 0)
+        self._lag = min(head_start, MAX_LAG)
         if stored := value_weights(tensors):
             try:
                 self._lag = int(stored.pop("lag"))
                 self._head.load_state_dict(stored)
             except (KeyError, RuntimeError):
-                raise InputError("cannot resume: the checkpoint's value head is amiss") from None
+                raise InputError("cannot resume: the value head does not fit the network") from None
         self._optimiser = torch.optim.Adam(self._head.parameters(), LEARNING_RATE, fused=True)
+        self._kept: deque[list[Tensor]] = deque(maxlen=KEPT_ROLLOUTS)
+        self._calibrated: ValueHead | None = self._head  # None once the actor has changed
+        self._paused = False
         # The critic is given the actor's summary, so the head needs no pass of its own.
         policy.critic.register_forward_pre_hook(self._note_summary)
 
-    def tensors(self) -> dict[str, Tensor]:
-        """The head's part of a checkpoint."""
-        return self._head.state_dict(prefix=VALUE) | {f"{VALUE}lag": torch.tensor(self._lag)}
+    def callback(self, against_snapshot: bool) -> Self | None:
+        """What to give `learn` for the next rollout and update."""
+        pause = against_snapshot and SELF in self._config.opponents and bool(self._kept)
+        if self._paused and not pause:
+            self._head.load_state_dict(self._recalibrated().state_dict())
+        self._paused, self._calibrated = pause, None
+        return None if pause else self
 
     def head_to_save(self) -> ValueHead | None:
         """None while it lags behind the actor, after a warm start or a checkpoint of version 1."""
-        return None if self._lag else self._head
+        return None if self._lag else self._recalibrated()
 
-    def callback(self, against_snapshot: bool) -> Self | None:
-        """What to give `learn` for the next rollout."""
-        return None if against_snapshot and SELF in self._config.opponents else self
+    def tensors(self) -> dict[str, Tensor]:
+        """The head's part of a checkpoint."""
+        lag = {f"{VALUE}lag": torch.tensor(self._lag)}
+        return self._recalibrated().state_dict(prefix=VALUE) | lag
+
+    def _recalibrated(self) -> ValueHead:
+        """A copy whose last layer fits the actor as it is now: each update shifts the summaries."""
+        if self._calibrated is None:
+            head = self._calibrated = copy.deepcopy(self._head)
+            observations, masks, returns = map(torch.cat, zip(*self._kept, strict=True))
+            device = self._policy.device
+            with torch.no_grad():
+                summaries = self._policy.actor(observations.to(device), masks.bool().to(device))[1]
+                features = head.body(summaries.cpu())
+            # A short run has too few samples for large steps.
+            rate = RECALIBRATION_RATE * len(returns) / (KEPT_SAMPLES * KEPT_ROLLOUTS)
+            optimiser = torch.optim.Adam(head.last.parameters(), rate, (0.7, 0.999), fused=True)
+            for _ in range(RECALIBRATION_STEPS):
+                _descend(optimiser, mse_loss(head.from_features(features), returns))
+        return self._calibrated
 
     def _note_summary(self, critic: Any, inputs: tuple[Tensor, ...]) -> None:
         self._summary = inputs[0].detach()
@@ -90,22 +116,31 @@ class ValueLearner(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
-        # PPO's last call of the critic was for the observations that follow the rollout.
-        summaries = torch.stack([*self._summaries, self._summary]).cpu()
-        with torch.no_grad():
-            values = self._head(summaries.flatten(0, 1)).view(summaries.shape[:2]).numpy()
-        returns = values.copy()
-        for step, (ended, rewards) in reversed(list(enumerate(self._endings))):
-            returns[step] = (1 - LAMBDA) * values[step + 1] + LAMBDA * returns[step + 1]
-            returns[step, ended] = rewards
-        vec_env: Any = self.training_env
+        returns, vec_env = self._returns(), self.locals["env"]
         envs = vec_env.blocks[SELF].envs if SELF in self._config.opponents else slice(None)
-        self._fit(summaries[:-1, envs].flatten(0, 1), torch.from_numpy(returns[:-1, envs].ravel()))
+        order = self._rng.permutation(np.arange(returns.size).reshape(returns.shape)[:, envs].flat)
+        summaries, targets = torch.cat(self._summaries).cpu(), torch.from_numpy(returns.ravel())
+        for rows in torch.from_numpy(order).split(MINIBATCH):
+            values = self._head(summaries.index_select(0, rows))
+            _descend(self._optimiser, mse_loss(values, targets[rows]))
+        buffer = self.locals["rollout_buffer"]
+        visible = buffer.observations[..., : self._spec.observation.size]
+        kept = np.unravel_index(order[:KEPT_SAMPLES], returns.shape)
+        self._kept.append([torch.tensor(a[kept]) for a in (visible, buffer.action_masks, returns)])
         self._lag = max(0, self._lag - self._config.rollout_steps)
 
-    def _fit(self, summaries: Tensor, targets: Tensor) -> None:
-        for rows in torch.from_numpy(self._rng.permutation(len(targets))).split(MINIBATCH):
-            loss = mse_loss(self._head(summaries.index_select(0, rows)), targets[rows])
-            self._optimiser.zero_grad()
-            loss.backward()
-            self._optimiser.step()
+    def _returns(self) -> Any:
+        """By step and environment: the game's reward, or its value as the rollout ends."""
+        with torch.no_grad():  # PPO's last call of the critic was for the end of the rollout
+            latest = self._head(self._summary.cpu()).numpy()
+        returns = np.empty((len(self._endings), len(latest)), np.float32)
+        for step, (ended, rewards) in reversed(list(enumerate(self._endings))):
+            latest[ended] = rewards
+            returns[step] = latest
+        return returns
+
+
+def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
