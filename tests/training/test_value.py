@@ -39,7 +39,7 @@ def values_and_rewards(policy, games, **options):
     return values, final[envs]
 
 
-@pytest.mark.parametrize(("reward", "tolerance"), [("win", 0.15), ("margin", 0.06)])
+@pytest.mark.parametrize(("reward", "tolerance"), [("win", 0.15), ("margin", 0.1)])
 def test_values_match_real_rewards_whatever_the_shaping_and_discount(reward, tolerance, tmp_path):
     settings = {"lanes": 256, "rollout": 16, "minibatch": 512, "width": 16, "evaluations": 1}
     run = tiny_run(

@@ -16,7 +16,7 @@ LanguageAgent, find_move = EXAMPLE["LanguageAgent"], EXAMPLE["find_move"]
 WORDING = {
     "piquet": [
         ({"variant": "rubicon"}, "are 32", "1 to 8"),
-        ({"variant": "rubicon"}, ": 3 for three", "ruff"),
+        ({"variant": "rubicon"}, ": 3 for three cards and", "ruff"),
         ({"variant": "rubicon"}, "(capot) scores 40", "blank 5"),
         ({"variant": "rubicon", "partie": True}, "100 plus their sum", "is one deal"),
         ({"elder": 0}, "Player 0 is elder", "cut"),
