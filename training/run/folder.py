@@ -22,7 +22,7 @@ from quatorze.envs.io.files import write_atomically, write_csv, write_json
 from quatorze.training.run.config import Config, read_settings
 from quatorze.training.run.progress import TrainingState
 
-VERSION = 1
+VERSION = 2
 CONFIG, CHECKPOINT, VERSIONS = "config.toml", "checkpoint.safetensors", "versions.json"
 EVALUATIONS, CURVE = "evaluations.csv", "curve.png"
 SNAPSHOTS, TENSORBOARD = "snapshots", "tensorboard"
@@ -121,8 +121,8 @@ class RunFolder:
             raise InputError(f"{path} is not the policy of step {steps:,}")
         return policy
 
-    def save_checkpoint(self, policy: Any, state: TrainingState) -> None:
-        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
+    def save_checkpoint(self, policy: Any, state: TrainingState, more: dict[str, Any]) -> None:
+        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()} | more
         for number, moments in policy.optimizer.state_dict()["state"].items():
             tensors |= {f"optimiser/{number}/{name}": value for name, value in moments.items()}
         about = asdict(state) | {"pool": list(state.pool.items())}
