@@ -16,6 +16,7 @@ from quatorze.envs.core.loops import NOTES
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.heap import allocate, release
 from quatorze.envs.jit.primitives import bit, clone, count, lowest, scratch
 from quatorze.envs.piquet.hidden.redaction import redact
 from quatorze.envs.piquet.hidden.resampling import resample
@@ -106,7 +107,7 @@ def best_exchange(redacted: State, policy_state: PolicyState) -> int:
 def best_card(redacted: State, policy_state: PolicyState) -> int:
     """The card of best mean utility over sampled deals, each solved with both hands open."""
     seat, scale = redacted["to_move"] & 1, utility_scale(redacted)
-    table, notes = scratch(TABLE_WORDS), scratch(NOTES)
+    table, notes = allocate(TABLE_WORDS), scratch(NOTES)
     leads, values = scratch(CARDS), scratch(CARDS)
     table[:] = values[:] = notes[0] = 0
     banked = int(redacted["banked"][seat]) - int(redacted["banked"][1 - seat])
@@ -120,6 +121,7 @@ def best_card(redacted: State, policy_state: PolicyState) -> int:
         while cards:
             values[lowest(cards)] += utility(banked + leads[lowest(cards)], scale)
             cards &= cards - 1
+    release(table)
     best, cards = play_card(redacted, policy_state), int(redacted["legal"][0])
     while cards:
         best = lowest(cards) if values[lowest(cards)] > values[best] else best

@@ -18,6 +18,7 @@ from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Ints, Record
 from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.heap import allocate, release
 from quatorze.envs.jit.primitives import bit, clone, count, scratch
 from quatorze.envs.runtime.policy import PolicyState, random_word
 
@@ -117,7 +118,7 @@ def ismcts(state: State, policy_state: PolicyState) -> int:
     game.redact(redacted, seat)
     if count_legal(redacted) == 1:
         return loops.random_action(redacted, 0)
-    tree, path, notes = scratch(_SIZE), scratch(_HORIZON), scratch(NOTES)
+    tree, path, notes = allocate(_SIZE), scratch(_HORIZON), scratch(NOTES)
     tree[_CHILD] = notes[0] = 0
     free = _WORDS
     for _ in range(int(policy_state["parameters"][SLOT.iterations])):
@@ -143,4 +144,6 @@ def ismcts(state: State, policy_state: PolicyState) -> int:
     while child:
         best = child if tree[child + _REWARD] > tree[best + _REWARD] else best
         child = tree[child + _SIBLING]
-    return tree[best + _MOVE] >> 2
+    action = tree[best + _MOVE] >> 2
+    release(tree)
+    return action

@@ -25,7 +25,8 @@ from quatorze.agents.le14.solver.plans import (
 from quatorze.agents.le14.solver.positions import explore, goes_out, prepare, words_for
 from quatorze.agents.search.top_k import UNIT, sort_top_k
 from quatorze.envs.jit.arrays import Ints
-from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.compiler import inline_kernel, kernel
+from quatorze.envs.jit.heap import allocate, release
 from quatorze.envs.jit.primitives import clone, scratch
 from quatorze.envs.le14.combinations import ONE
 from quatorze.envs.le14.hidden.redaction import redact
@@ -99,22 +100,30 @@ def finish_swap(state: State, work: Ints) -> int:
     return pick
 
 
+@inline_kernel
+def solve_and_act(redacted: State, policy_state: PolicyState, work: Ints) -> int:
+    if redacted["phase"] > PLAY:
+        return finish_swap(redacted, work)
+    budget = int(policy_state["parameters"][SLOT.positions])
+    prepare(work, redacted, budget, swaps_left(redacted), False)
+    if redacted["phase"] == DRAW:
+        return best_draw(redacted, policy_state, work)
+    # Ways out differ only in what they leave the next player, which matters only to `deny`.
+    stop_when_out = not policy_state["parameters"][SLOT.deny]
+    explore(work, redacted["hand"][redacted["to_move"]], stop_when_out)
+    store_plan(redacted, policy_state, work, best_ending(redacted, policy_state, work))
+    return follow_plan(redacted, policy_state)
+
+
 @kernel
 def heuristic(state: State, policy_state: PolicyState) -> int:
     if state["phase"] == LAY_OUT:
         return greedy(state, policy_state)
     redacted = clone(state)
     redact(redacted, state["to_move"])
-    if redacted["phase"] == DRAW or policy_state["planned_for"] != position_key(redacted):
-        work = scratch(WORK_WORDS)
-        if redacted["phase"] > PLAY:
-            return finish_swap(redacted, work)
-        budget = int(policy_state["parameters"][SLOT.positions])
-        prepare(work, redacted, budget, swaps_left(redacted), False)
-        if redacted["phase"] == DRAW:
-            return best_draw(redacted, policy_state, work)
-        # Ways out differ only in what they leave the next player, which matters only to `deny`.
-        stop_when_out = not policy_state["parameters"][SLOT.deny]
-        explore(work, redacted["hand"][redacted["to_move"]], stop_when_out)
-        store_plan(redacted, policy_state, work, best_ending(redacted, policy_state, work))
-    return follow_plan(redacted, policy_state)
+    if redacted["phase"] != DRAW and policy_state["planned_for"] == position_key(redacted):
+        return follow_plan(redacted, policy_state)
+    work = allocate(WORK_WORDS)
+    action = solve_and_act(redacted, policy_state, work)
+    release(work)
+    return action

@@ -32,6 +32,7 @@ from quatorze.agents.search.top_k import UNIT, sort_top_k
 from quatorze.envs.core.state import MAX_SEATS, NOBODY
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.heap import allocate, release
 from quatorze.envs.jit.primitives import clone, mix, scratch
 from quatorze.envs.le14.combinations import ONE
 from quatorze.envs.le14.hidden.redaction import redact
@@ -165,15 +166,21 @@ def search(state: State, policy_state: PolicyState) -> int:
         return DRAW_STOCK
     playing = redacted["phase"] == PLAY
     if drawing or (playing and policy_state["planned_for"] != position_key(redacted)):
-        work, cache, hand = scratch(WORK_WORDS), scratch(_CACHE), redacted["hand"][seat]
+        work, cache, hand = allocate(WORK_WORDS), allocate(_CACHE), redacted["hand"][seat]
         hands = scratch(MAX_GUESSES)[: int(policy_state["parameters"][SLOT.guesses])]
         sample_next_hands(redacted, policy_state, hands)
         budget = int(policy_state["parameters"][SLOT.positions])
         prepare(work, redacted, budget, swaps_left(redacted), True)
         cache[:] = 0
+        draw = DRAW_STOCK
         if drawing:
-            return best_draw(redacted, policy_state, work, hands, cache)
-        explore(work, hand, False)
-        ending = best_ending(redacted, policy_state, work, hands, cache)
-        store_plan(redacted, policy_state, work, ending)
+            draw = best_draw(redacted, policy_state, work, hands, cache)
+        else:
+            explore(work, hand, False)
+            ending = best_ending(redacted, policy_state, work, hands, cache)
+            store_plan(redacted, policy_state, work, ending)
+        release(work)
+        release(cache)
+        if drawing:
+            return draw
     return heuristic(redacted, policy_state)
