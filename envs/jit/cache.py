@@ -8,8 +8,10 @@ import contextlib
 import hashlib
 import os
 import pickle
+import shutil
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -26,6 +28,10 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_NAME_LENGTH = 40  # Windows allows a whole path 259 characters
+_DAY = 24 * 60 * 60
+_KEPT_UNUSED = 30 * _DAY
+_HEX = "[0-9a-f]"
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
@@ -33,7 +39,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def __init__(self, name: str, identity: object) -> None:
         digest = hashlib.blake2b(repr((identity, _toolchain())).encode(), digest_size=12)
-        self._path = root() / f"{name}-{digest.hexdigest()}.kernel"
+        self._path = root() / f"{name[:_NAME_LENGTH]}-{digest.hexdigest()}.kernel"
         self._code: bytes | None = None
 
     def load_or_compile(self, compile_: Callable[[], object]) -> None:
@@ -42,6 +48,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
             if not self._read() and _writable(root()):
                 stack.enter_context(_lock(root(), os.getpid()))
                 self._read()  # another process may just have compiled it
+                _prune(root())
             compile_()
 
     def _read(self) -> bool:
@@ -50,6 +57,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
             data = self._path.read_bytes()
             checksum, code = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
             self._code = code if checksum == hashlib.sha256(code).digest() else None
+            if time.time() - self._path.stat().st_mtime > _DAY:
+                os.utime(self._path)  # marks it as used; many disks keep no time of access
         return self._code is not None
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -74,6 +83,28 @@ def root() -> Path:
 
 
 @cache
+def _prune(folder: Path) -> None:
+    """Delete the kernels that have long been unused. The caller holds the lock.
+
+    No running process is harmed: a file is read whole, and a missing one is compiled again.
+    """
+    for file in folder.glob(f"*-{_HEX * 24}.kernel"):
+        with contextlib.suppress(OSError):
+            if _is_unused(file):
+                file.unlink()
+    # An older quatorze keeps a folder for each kernel, and reads its checksum at every use.
+    for file in list(folder.glob(f"*_{_HEX * 16}/checksum")):
+        with contextlib.suppress(OSError):
+            if _is_unused(file):
+                shutil.rmtree(file.parent)
+
+
+def _is_unused(file: Path) -> bool:
+    times = file.stat()
+    return time.time() - max(times.st_atime, times.st_mtime) > _KEPT_UNUSED
+
+
+@cache
 def source_hash(path: str) -> bytes:
     return hashlib.blake2b(Path(path).read_bytes(), digest_size=12).digest()
 
@@ -93,7 +124,7 @@ def _toolchain() -> tuple[object, ...]:
         numba.__version__,
         config.BOUNDSCHECK,
         config.CPU_NAME or binding.get_host_cpu_name(),
-        config.CPU_FEATURES or get_host_cpu_features(),
+        get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES,
         int(config.OPT),
         _COMPILER,
     )

@@ -7,12 +7,14 @@ import stat
 import subprocess
 import sys
 import threading
-from pathlib import Path
+import time
+from pathlib import Path, PureWindowsPath
 
 import pytest
+from llvmlite import binding
 
 import quatorze
-from quatorze.envs.jit import bits
+from quatorze.envs.jit import bits, cache
 from quatorze.envs.jit.primitives import signed
 from quatorze.envs.runtime import batch_loops
 
@@ -92,6 +94,53 @@ def test_no_edit_runs_stale_code(program, tmp_path):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert finish(program())[0] == due
     assert COMPILING in finish(program(NUMBA_BOUNDSCHECK="1"))[1]
+
+
+@pytest.mark.slow
+def test_touching_or_moving_the_source_compiles_nothing(program, tmp_path):
+    finish(program())
+    for path in (tmp_path / "code").iterdir():
+        os.utime(path, (0, 0))
+    assert finish(program()) == ("222", "")
+    moved = (tmp_path / "code").rename(tmp_path / "moved")
+    same = {"QUATORZE_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_BOUNDSCHECK": "0"}
+    assert finish(start("main.py", cwd=moved, **same)) == ("222", "")
+
+
+@pytest.mark.slow
+def test_each_processor_has_its_own_kernels(program):
+    finish(program())
+    assert finish(program(NUMBA_CPU_NAME=binding.get_host_cpu_name())) == ("222", "")
+    features = binding.get_host_cpu_features().flatten()
+    assert COMPILING in finish(program(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features))[1]
+    assert COMPILING in finish(program(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""))[1]
+
+
+def test_paths_are_short_enough_for_windows():
+    default = PureWindowsPath("C:/Users", "u" * 64, "AppData/Local/quatorze/quatorze/Cache")
+    path = cache.KernelCache("long_" * 60, "identity")._path.relative_to(cache.root().parent)
+    assert len(str(default / path)) <= 259
+
+
+@pytest.mark.slow
+def test_compiling_prunes_what_has_long_been_unused_and_nothing_else(program, tmp_path):
+    def make(name, days_old):
+        path = tmp_path / "cache" / "kernels" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        os.utime(path, (time.time() - days_old * 86400,) * 2)
+        return path
+
+    finish(program())
+    used = [make(path.name, 40) for path in tmp_path.glob("cache/kernels/twice-*")]
+    assert finish(program()) == ("222", "")
+    assert used and all(time.time() - path.stat().st_mtime < 86400 for path in used)
+    stale = [make(f"old-{'a' * 24}.kernel", 40), make(f"old_{'a' * 16}/checksum", 40).parent]
+    recent = [make(f"new-{'a' * 24}.kernel", 20), make(f"new_{'a' * 16}/checksum", 20)]
+    foreign = [make("mine.kernel", 400), make("mine/checksum", 400)]
+    finish(program(NUMBA_BOUNDSCHECK="1"))
+    assert all(path.exists() for path in used + recent + foreign)
+    assert not any(path.exists() for path in stale)
 
 
 @pytest.mark.slow
