@@ -13,7 +13,7 @@ from typer import Exit, Option
 
 import quatorze
 from quatorze.cli.options import AGENT_HELP, GameName, RuleTexts, assignments
-from quatorze.cli.replay import note_of, tolerate_any_text
+from quatorze.cli.replay import field_of, note_of, tolerate_any_text
 from quatorze.envs.io.errors import InputError, whole_number
 from quatorze.envs.io.files import make_folder, write_json
 
@@ -61,7 +61,7 @@ def play(
     note = f"a person as player {seat}, against {', '.join(opponents)}"
 
     def save() -> None:
-        write_json(path, {"note": note, **current.record()})
+        write_json(path, {"note": note, "players": session.players, **current.record()})
 
     tolerate_any_text()
     if sys.stdin.isatty():
@@ -83,7 +83,7 @@ def play(
 
 
 def _resumed(path: Path, name: str, seed: int) -> tuple["Game", int]:
-    """The game and the person's seat: the one in the record's note, or else the seat to move."""
+    """The game and the person's seat: the one that the record gives, or else the seat to move."""
     record, *others = islice(quatorze.read_records(path), 2)
     if others:
         raise InputError(f"{path} holds several games; --resume takes a file with one")
@@ -95,8 +95,20 @@ def _resumed(path: Path, name: str, seed: int) -> tuple["Game", int]:
         raise InputError(f"{path} is a game of {game.name}, not {name}")
     if game.to_move is None:
         raise InputError(f"the game in {path} is over; `quatorze replay` shows it")
+    seat = _seat_of_person(record)
+    return game, game.to_move if seat is None else seat
+
+
+def _seat_of_person(record: dict[str, object]) -> int | None:
+    """From the record's players, or from the note of a record that has none."""
+    from quatorze.cli.terminal import PERSON
+
+    players = field_of(record, "players")
+    names = [str(name).strip().lower() for name in players] if isinstance(players, list) else []
+    if names.count(PERSON) == 1:
+        return names.index(PERSON)
     noted = re.match(r"a person as player (\d),", note_of(record))
-    return game, int(noted[1]) if noted else game.to_move
+    return int(noted[1]) if noted else None
 
 
 def _new_file(wanted: Path, name: str) -> Path:

@@ -98,8 +98,13 @@ def _read_games(file: Path, only: int | None = None) -> Iterator[tuple[int, str,
         raise InputError(f"{file} has no game {only}; its last is game {number}")
 
 
+def field_of(record: dict[str, object], name: str) -> object:
+    """The value of a key in any letter case, or None."""
+    return next((value for key, value in record.items() if key.strip().lower() == name), None)
+
+
 def note_of(record: dict[str, object]) -> str:
-    return "".join(str(note or "") for key, note in record.items() if key.strip().lower() == "note")
+    return str(field_of(record, "note") or "")
 
 
 def _status(game: "Game") -> str:

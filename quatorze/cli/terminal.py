@@ -1,5 +1,7 @@
 """A person's game in the terminal. Until it ends, only what their seat knows is shown."""
 
+import contextlib
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
@@ -20,6 +22,7 @@ score    show the score sheet
 history  show the moves so far
 quit     save the game and leave, as Ctrl-C and the end of input do"""
 _MOVES_LISTED = 100
+PERSON = "person"  # among a record's players
 
 
 class TerminalSession:
@@ -44,6 +47,12 @@ class TerminalSession:
         handle = load_agent(name, self.game.definition, self.game.rules, seed)
         handle.new_game(seed)
         return handle
+
+    @property
+    def players(self) -> list[str]:
+        """Who sits in each seat."""
+        seats = range(self.game.num_players)
+        return [PERSON if seat == self.seat else self._agents[seat].label for seat in seats]
 
     def run(self, save: Callable[[], None]) -> None:
         """Play until the game ends or the person quits. `save` is called before their turns."""
@@ -110,21 +119,25 @@ class TerminalSession:
                 return True
 
     def _try_move(self, line: str) -> bool:
-        """Play the line if it is legal. The verb is optional when only one is possible."""
-        verbs = {move.split()[0] for move in self.game.legal_moves()}
-        for move in (line, *[f"{min(verbs)} {line}"] * (len(verbs) == 1)):
-            try:
-                self.game.definition.notation.parse(move)
-            except IllegalMove:
-                continue
-            line = move
-            break
+        """Play the line if it is legal."""
         try:
-            self.game.play(line)
+            self.game.play(self._with_verb(line))
         except IllegalMove as error:
             print(f"Refused: {error}")
             return False
         return True
+
+    def _with_verb(self, line: str) -> str:
+        """The move that a line stands for. The verb is optional when only one is possible."""
+        verb, *others = {move.split()[0] for move in self.game.legal_moves()}
+        if others:
+            return line
+        for move in (line, f"{verb} {line}"):
+            with contextlib.suppress(IllegalMove):
+                self.game.definition.notation.parse(move)
+                return move
+        # Neither is a move. The refusal should name the misspelt word, or else the bad card.
+        return line if re.match("[A-Za-z]{3}", line) else f"{verb} {line}"
 
     def _hint(self) -> None:
         try:

@@ -104,7 +104,8 @@ def test_leaving_saves_a_game_that_goes_on_as_it_would_have(way, code, tmp_path)
         terminal = Terminal(tmp_path, *offered[2:], "--out", "rest.json")
         terminal.follow_hints()
         assert terminal.end() == 0 and terminal.text.startswith("You are player 1")
-        assert saved(tmp_path / "rest.json") == {**whole, "note": part["note"]}
+        seats = {"note": part["note"], "players": ["greedy", "person"]}
+        assert saved(tmp_path / "rest.json") == whole | seats
         assert saved(tmp_path / "ma partie é-2.json") == part
 
 
@@ -123,6 +124,31 @@ def test_what_a_person_may_type(tmp_path):
     played = quatorze.from_record(saved(tmp_path / "piquet.json"))
     assert played.view(0).discards == mine[:2]
     assert not set(played.view(1).hand + played.view(1).discards) & set(answers[-2].split())
+
+
+@pytest.mark.parametrize("line", ["7c 8s 9x", "9x", "ks 9x", "exchange 7c 9x"])
+def test_a_bad_card_is_named_when_the_verb_is_left_out(line, tmp_path):
+    options = "--seed", 1, "--rule", "elder=0", "--out", tmp_path, *GREEDY
+    assert "Refused: '9X' is not a card" in run("play", "piquet", *options, typed=line)
+
+
+@pytest.mark.parametrize(
+    ("given", "seat"),
+    [
+        ({"players": ["greedy", "greedy", "person"]}, 2),
+        ({"Players": ["a", "Person", "b"], "note": "a person as player 2, against greedy"}, 1),
+        ({"note": "a person as player 2, against greedy"}, 2),
+        ({"players": ["person", "a", "person"], "note": "a person as player 2, against a"}, 2),
+        ({"players": "person"}, 0),
+    ],
+)
+def test_a_resumed_game_finds_the_persons_seat(given, seat, tmp_path):
+    record = quatorze.new_game("le14", 0, num_players=3, first=0).record() | given
+    (tmp_path / "a.json").write_text(json.dumps(record))
+    text = run("play", "le14", "--resume", tmp_path / "a.json", "--out", tmp_path, *GREEDY)
+    assert text.startswith(f"You are player {seat};")
+    players = ["person" if place == seat else "greedy" for place in range(3)]
+    assert saved(tmp_path / "le14.json")["players"] == players
 
 
 def test_four_seats_and_a_users_agents(tmp_path):
