@@ -39,7 +39,8 @@ def from_record(record: Mapping[str, Any], seed: int | None = None) -> Game:
         InputError: The record is malformed or holds an illegal move. The message says where.
     """
     fields = _fields("record", record, _KEYS)
-    version = whole_number("the record's version", fields.get("version", VERSION), 1, 2**31)
+    version = as_meant(fields.get("version", VERSION))
+    version = whole_number("the record's version", version, 1, 2**31)
     if version > VERSION:
         raise InputError(f"the record has version {version}; this quatorze reads up to {VERSION}")
     for key in ("game", "moves"):
@@ -93,7 +94,8 @@ def check_result(record: Mapping[str, Any], game: Game) -> None:
         raise InputError("the record gives a result, but its moves stop before the game is over")
     actual = {"scores": game.scores, "winner": game.winner}
     for key, stated in _fields("result", result, tuple(actual)).items():
-        if (list(stated) if isinstance(stated, tuple) else stated) != actual[key]:
+        listed = isinstance(stated, list | tuple)
+        if (list(map(as_meant, stated)) if listed else as_meant(stated)) != actual[key]:
             raise InputError(
                 f"the record gives {key} {quoted(stated)}, but play gives {actual[key]}"
             )

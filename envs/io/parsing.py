@@ -11,7 +11,8 @@ from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, quoted
 Cards = str | Iterable[str]
 
 MAX_MOVE_LENGTH = 2000
-_PLAIN = str.maketrans("♣♦♥♠♧♢♡♤,;", "CDHSCDHS  ", "\ufe0e\ufe0f\ufeff\u200b")
+# ♦ stays as it is, because a D may be the French queen.
+_PLAIN = str.maketrans("♣♥♠♧♢♡♤,;", "CHSC♦HS  ", "\ufe0e\ufe0f\ufeff\u200b")
 
 
 def split_move(move: object) -> tuple[str, str]:

@@ -8,12 +8,12 @@ from quatorze.envs.io.parsing import Cards, read_cards
 from quatorze.envs.le14 import combinations
 from quatorze.envs.le14.combinations import COMBINATION_RANKS, heap_of, ranks_of
 from quatorze.envs.le14.state import COPIES
-from quatorze.envs.le14.text.notation import COMBINATION_CARDS, parse_cards, text_of
+from quatorze.envs.le14.text.notation import COMBINATION_CARDS, parse_hand, text_of
 
 
 def card_heap(cards: Cards) -> int:
     """The cards as a heap: a word with four bits for the count of each rank."""
-    ranks = read_cards(cards, parse_cards, "9 5")
+    ranks = read_cards(cards, parse_hand, "9 5")
     check_copies(ranks)
     return heap_of(ranks)
 

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from quatorze.envs.io.errors import IllegalMove, quoted, unknown
 from quatorze.envs.io.parsing import split_move
@@ -64,23 +66,54 @@ trade 5 3 in 6 5 3 for 8 in 8 6    swap between two combinations, the pair first
 discard K                          end the turn"""
 CHANCE_COMES_FIRST = True
 
-_RANK_NUMBERS = {
-    **{name: rank for rank, name in enumerate(RANKS, 1)},
-    **{str(rank): rank for rank in range(1, 14)},
-}
+T = TypeVar("T")
+
+_LETTERS = {**{name: rank for rank, name in enumerate(RANKS, 1)}, "V": 11, "R": 13}
+_RANK_NUMBERS = {**_LETTERS, **{str(rank): rank for rank in range(1, 14)}}
+# D is both diamonds and the French queen. DH and D♦ are queens.
+_SUIT_OF_A_RANK = re.compile(r"(?<=[0-9TJQKAVR]) ?(?:[CHS♦]|D(?![CDHS♦]))")
+_FRENCH_QUEEN = re.compile(r"(?<!\S)D(?: ?[CDHS♦])?(?!\S)")
+_SPACED_D = re.compile(r"(?<!\S)D(?!\S)")
 
 
 def parse_cards(text: str) -> list[int]:
-    """Ranks, from text that `split_move` has normalised. Suits do not matter and are dropped."""
-    ranks = []
-    for token in re.sub(r"(?<=[0-9TJQKA]) ?[CDHS]", " ", text).split():
+    """Ranks, from text that `split_move` has normalised. Suits do not matter and are dropped.
+
+    A D after a rank is its suit, and any other D is a queen.
+    """
+    ranks, text = [], _SUIT_OF_A_RANK.sub(" ", text)
+    for token in (_FRENCH_QUEEN.sub("Q", text) if "D" in text else text).split():
         if token in _RANK_NUMBERS:
             ranks.append(_RANK_NUMBERS[token])
-        elif set(run := token.replace("10", "T")) <= set(RANKS):  # as in "KA"; a 1 would be unclear
+        elif set(run := token.replace("10", "T")) <= set(_LETTERS):  # as in "KA"; 1 is unclear
             ranks += [_RANK_NUMBERS[rank] for rank in run]
         else:
             raise IllegalMove(f"{quoted(token)} is not a card: write A, 2-9, T, J, Q or K")
     return ranks
+
+
+def parse_hand(text: str) -> list[int]:
+    """As `parse_cards`, but where no other suit appears, every spaced D is a queen."""
+    return parse_cards(text if _names_suits(text) else _SPACED_D.sub("Q", text))
+
+
+def _names_suits(text: str) -> bool:
+    return bool(re.search("[CDHS♦]", _SPACED_D.sub("Q", text)))
+
+
+def _in_either_reading(read: Callable[[str], T], text: str) -> T:
+    """Read a spaced D after a rank as its suit or, if that is refused, as a queen.
+
+    The position need not be known. A queen more would spoil the count or the sum of any cards
+    that make a move, so at most one reading is well formed.
+    """
+    try:
+        return read(text)
+    except IllegalMove as as_suits:
+        try:
+            return read(_SPACED_D.sub("Q", text))
+        except IllegalMove as as_queens:
+            raise (as_suits if _names_suits(text) else as_queens) from None
 
 
 def _group(text: str) -> tuple[int, ...]:
@@ -110,6 +143,10 @@ def _pair(one: tuple[int, ...], other: tuple[int, ...]) -> int:
 
 def parse(move: str) -> tuple[int, ...]:
     word, rest = split_move(move)
+    return _in_either_reading(partial(_actions, word or move), rest)
+
+
+def _actions(word: str, rest: str) -> tuple[int, ...]:
     if word == "draw":
         if rest not in ("STOCK", "DISCARD"):
             raise IllegalMove("write 'draw stock' or 'draw discard'")
@@ -138,7 +175,7 @@ def parse(move: str) -> tuple[int, ...]:
     if word in ("deal", "shuffle"):
         raise IllegalMove(f"the game deals and shuffles by itself: {word} is not a move")
     words = ("draw", "meld", "swap", "trade", "discard")
-    raise IllegalMove(str(unknown("move", word or move, words)))
+    raise IllegalMove(str(unknown("move", word, words)))
 
 
 def spell(actions: Sequence[int]) -> str:
@@ -163,7 +200,6 @@ def spell_chance(state: Record) -> str:
 
 def stack(state: Record, line: str) -> None:
     word, rest = split_move(line)
-    ranks = parse_cards(rest)
     if word == "deal":
         what, due = f"a deal is the whole pack of {CARDS} cards", list(range(1, 14)) * COPIES
     elif state["stock_size"] or state["phase"] != DRAW or state["to_move"] < 0:
@@ -172,6 +208,13 @@ def stack(state: Record, line: str) -> None:
         what = "a shuffle is all the discards but the top one"
         due = state["pile"][: state["pile_size"] - 1].tolist()
         state["stacked"] = 1
+    ranks = _in_either_reading(partial(_order_of, due, what), rest)
+    state["pack"][CARDS - len(ranks) :] = ranks
+
+
+def _order_of(due: list[int], what: str, text: str) -> list[int]:
+    """The ranks in the text, which must be those that are due."""
+    ranks = parse_cards(text)
     missing, extra = Counter(due) - Counter(ranks), Counter(ranks) - Counter(due)
     if missing or extra:
         faults = [
@@ -180,4 +223,4 @@ def stack(state: Record, line: str) -> None:
             if cards
         ]
         raise IllegalMove(f"{what}; this {' and '.join(faults)}")
-    state["pack"][CARDS - len(ranks) :] = ranks
+    return ranks

@@ -26,7 +26,10 @@ declare, pass    with declarations=manual: call what the hand holds, or keep sil
 CHANCE_COMES_FIRST = False
 
 _CARD_NUMBERS = {name: card for card, name in enumerate(CARD_NAMES)}
-_CARD = re.compile(r"(10|[6-9TJQKA]) ?([CDHS]) ?")
+_CARD = re.compile(r"(10|[6-9TJQKA]) ?([CDHS♦]) ?")
+# Refused, because the suits' letters would mislead: RC is a red king to whoever writes R.
+_FRENCH_CARD = re.compile(r"(VALET|DAME|ROI|[VDR])[CDHS♦PKT]?")
+_FROM_FRENCH = {"V": "J for the valet", "D": "Q for the dame", "R": "K for the roi"}
 
 
 def names_of(cards: int) -> tuple[str, ...]:
@@ -45,16 +48,23 @@ def parse_cards(text: str) -> list[int]:
     while place < len(text):
         match = _CARD.match(text, place)
         if not match:
-            raise IllegalMove(
-                f"{quoted(text[place:].split()[0])} is not a card: "
-                "write its rank, 6-9 T J Q K A, then its suit, C D H S"
-            )
-        cards.append(_CARD_NUMBERS[match[1].replace("10", "T") + match[2]])
+            raise _not_a_card(text[place:].split()[0])
+        cards.append(_CARD_NUMBERS[match[1].replace("10", "T") + match[2].replace("♦", "D")])
         place = match.end()
     for card, times in Counter(cards).items():
         if times > 1:
             raise IllegalMove(f"{CARD_NAMES[card]} is named more than once")
     return cards
+
+
+def _not_a_card(word: str) -> IllegalMove:
+    advice = "write its rank, 6-9 T J Q K A, then its suit, C D H S"
+    if _FRENCH_CARD.fullmatch(word):
+        advice = (
+            f"French names are not read in Piquet. Write {_FROM_FRENCH[word[0]]}, "
+            "then C for clubs, D for diamonds, H for hearts or S for spades"
+        )
+    return IllegalMove(f"{quoted(word)} is not a card: {advice}")
 
 
 def parse(move: str) -> tuple[int, ...]:

@@ -314,3 +314,15 @@ def test_a_garbled_file_is_read_or_refused(tmp_path):
         except InputError:
             refused += 1
     assert 100 < refused < 300
+
+
+@pytest.mark.parametrize("written", [str, float, " {}.0 ".format])
+def test_numbers_in_a_result_and_a_version_may_be_text(written):
+    game = quatorze.from_record(RECORDS["piquet-1"])
+    result = {"scores": list(map(written, game.scores)), "winner": written(game.winner)}
+    record = game.record() | {"version": written(1), "result": result}
+    check_result(record, quatorze.from_record(record))
+    with pytest.raises(quatorze.InputError, match="gives winner"):
+        check_result(record | {"result": {"winner": written(1 - game.winner)}}, game)
+    with pytest.raises(quatorze.InputError, match="has version 2"):
+        quatorze.from_record(record | {"version": written(2)})
