@@ -1,10 +1,22 @@
 # Every target sets up what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := $(BIN)/python -m pytest -q
+PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+WORKERS ?= 2
+EXTRAS := browser or ray or peers or install or integrations or notebook
+# What `lowest` and `newest` run: the tests that lean most on other libraries and on Python itself
+PORTABLE := -n $(WORKERS) -m 'not ($(EXTRAS))' \
+	tests/envs/adapters/test_one_seat.py tests/envs/adapters/test_pettingzoo.py \
+	tests/envs/render/test_drawing.py tests/envs/core/test_records.py \
+	tests/agents/neural/test_policies.py tests/released \
+	tests/cli/test_help.py tests/cli/test_compare_commands.py \
+	tests/benchmarks/stats tests/benchmarks/execution/test_workers.py \
+	tests/training/test_config.py tests/training/test_resuming.py
 
-.PHONY: demo test bench bounds browser ray peers installs integrations
+.PHONY: demo test bench bounds browser ray peers installs integrations notebook lowest newest
 
 demo: .venv/.base
 	$(BIN)/quatorze demo
@@ -21,7 +33,7 @@ bench: .venv/.with-bench
 
 # Kernels check no bounds in ordinary use.
 bounds: .venv/.with-dev
-	NUMBA_BOUNDSCHECK=1 $(PYTEST) -n 2 -m 'not (slow or browser or ray or peers or install or integrations)'
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -n 2 -m 'not (slow or $(EXTRAS))'
 
 # Needs chromium and chromedriver on the PATH.
 browser: .venv/.with-dev .venv/.with-browser
@@ -38,6 +50,26 @@ installs: .venv/.with-dev
 
 integrations: .venv/.with-dev
 	$(PYTEST) -m integrations
+
+notebook: .venv/.with-dev .venv/.with-notebook
+	$(PYTEST) -m notebook
+
+# torch and the test tools are borrowed from .venv: an old torch is several GB with CUDA.
+lowest: .venv/.with-dev .venv/.with-lowest
+	$(BIN)/python -m venv --clear --without-pip .venv/lowest
+	echo torch > .venv/lowest/borrowed.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct \
+		--only-binary :all: --excludes .venv/lowest/borrowed.txt -r pyproject.toml -e .
+	$(BIN)/python $(PACKAGES) > "$$(.venv/lowest/bin/python $(PACKAGES))/borrowed.pth"
+	.venv/lowest/bin/python -m pytest -q --disable-plugin-autoload -p xdist $(PORTABLE)
+
+# If that Python has a torch of its own, it is used.
+newest:
+	$(NEWEST_PYTHON) -m venv --clear --system-site-packages .venv/newest
+	grep -v '^torch==' constraints.txt > .venv/newest/constraints.txt
+	.venv/newest/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		-c .venv/newest/constraints.txt -e . hypothesis pytest pytest-xdist
+	.venv/newest/bin/python -m pytest -q $(PORTABLE)
 
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
