@@ -111,7 +111,7 @@ def hooks_of(agent: object) -> Hooks:
     if act is None and not overrides(agent, "choose"):
         name = type(agent).__name__
         raise WrongType(
-            f"{name} needs choose(view), act(observations, masks) or action_probabilities"
+            f"{name} needs choose, act or action_probabilities"
         )
     return Hooks(
         history=whole_number("an agent's history", agent.history, 0, 2**16),
