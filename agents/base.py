@@ -110,9 +110,7 @@ def hooks_of(agent: object) -> Hooks:
     act = getattr(agent, "act", None) if has_act(agent) else None
     if act is None and not overrides(agent, "choose"):
         name = type(agent).__name__
-        raise WrongType(
-            f"{name} needs choose, act or action_probabilities"
-        )
+        raise WrongType(f"{name} needs choose, act or action_probabilities")
     return Hooks(
         history=whole_number("an agent's history", agent.history, 0, 2**16),
         games=act is not None and takes_games(act),

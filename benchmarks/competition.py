@@ -113,12 +113,13 @@ def _stored(
             outputs = exports.OUTPUTS if kind == "tournament" else exports.COMMON_OUTPUTS
             driver.store = store = stack.enter_context(writing(out, outputs))
             seated = [line_up.agents for line_up in line_ups]
-            for agents_seated in set(seated) & store.line_ups.keys():
-                unfinished = 0 < store.deals_played(agents_seated) < driver.deals
-                if unfinished and (found := set(agents_seated) & set(driver.remembering)):
+            for label in driver.remembering:
+                own = (one for one in seated if label in one)
+                done = [store.deals_played(one) if one in store.line_ups else 0 for one in own]
+                if any(done) and min(done) < driver.deals:
                     raise InputError(
-                        f"{min(found)} remembers past games, and has lost its memory of those in "
-                        f"{out}. Choose another folder"
+                        f"{label} remembers past games, and has lost its memory of those in {out}. "
+                        "Choose another folder"
                     )
             store.enter(kind, driver.schedule, driver.move_timeout, agents, seated, driver.handles)
             store.note(deals=driver.deals, command=command)

@@ -13,10 +13,10 @@ from quatorze.agents.base import end_game
 from quatorze.agents.global_state import seed_global_generators
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.users import describe_error
-from quatorze.benchmarks.execution.digest import GENERATORS
+from quatorze.benchmarks.execution.digest import GENERATORS, Digest
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rng import key_for
-from quatorze.envs.io.errors import quoted
+from quatorze.envs.io.errors import InputError, quoted
 from quatorze.envs.runtime.player import Games
 
 
@@ -62,8 +62,19 @@ class Guard:
                 self._agent = copy.deepcopy(self._handle.agent)
                 return
         if seating not in self._instances:
-            self._instances[seating] = self._handle.factory()
+            self._instances[seating] = self._another_instance()
         self._agent = self._instances[seating]
+
+    def _another_instance(self) -> Any:
+        """Made anew, unless its files have changed since the first was: then a copy of that."""
+        first, digest = self._handle.agent, Digest(self._handle.spec, self._handle.rules)
+        with contextlib.suppress(InputError):
+            agent = self._handle.factory()
+            if digest.attributes(agent) == digest.attributes(first):
+                return agent
+        with contextlib.suppress(Exception):  # copying can raise anything
+            return copy.deepcopy(first)
+        return self._handle.factory()
 
     def new_game(self, seed: int) -> None:
         self._seed, self._failure = seed << 32, None

@@ -88,3 +88,28 @@ def test_one_object_entered_twice_has_a_copy_in_each_seat(tmp_path):
     agent = Loyal()
     assert quatorze.match("piquet", {"a": agent, "b": agent}, 2).forfeited == 0
     assert quatorze.write_dataset("piquet", [agent], tmp_path, 2)["games"] == 2
+
+
+WEIGHTED = """
+import pathlib
+class Bot:
+    def __init__(self):
+        self.index = int(pathlib.Path(__file__).with_name("weights.txt").read_text())
+    def new_game(self, seed):
+        pass
+    def choose(self, view):
+        return view.legal_moves()[self.index]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "text"), [("weights.txt", "-1"), ("bot.py", "edited")])
+def test_later_instances_are_the_same_agent_though_its_files_change(name, text, tmp_path):
+    (tmp_path / "bot.py").write_text(WEIGHTED)
+    (tmp_path / "weights.txt").write_text("0")
+    agents = {"a": f"{tmp_path / 'bot.py'}:Bot", "b": "greedy", "c": "random"}
+    undisturbed = quatorze.tournament("piquet", agents, 3)
+    result = quatorze.tournament(
+        "piquet", agents, 3, progress=lambda *_: (tmp_path / name).write_text(text)
+    )
+    assert timeless(result) == timeless(undisturbed)

@@ -200,3 +200,19 @@ def test_without_optuna_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(quatorze.InputError, match=r"needs Optuna.*\[tune\]"):
         quatorze.tune("piquet", "sets")
+
+
+@quatorze.compiled("piquet", height=-0.2)
+def by_height(observation, mask, parameters):
+    best, most = 0, -1e9
+    for action in range(len(mask)):
+        value = parameters.height * (action % 9) * (1 if action < 36 else -1)
+        if mask[action] and value > most:
+            best, most = action, value
+    return best
+
+
+@pytest.mark.parametrize("agent", [by_height, f"{__name__}:by_height"], ids=["live", "named"])
+def test_a_compiled_heuristic_is_tuned(agent):
+    result = quatorze.tune("piquet", agent, {"height": (-1.0, 1.0)}, trials=6, deals=100)
+    assert result.parameters["height"] > 0 and result.significant
