@@ -175,7 +175,8 @@ _compiled: dict[object, tuple[Any, Callable[[int, int], InputError]]] = {}
 def _compile(game: str, snapshot: Snapshot, kinds: Kinds) -> Any:
     """The policy's kernel, and what explains its failures. Games may hold its address for ever."""
     if (key := (game, snapshot.key, snapshot.files, kinds)) not in _compiled:
-        spec, program = definition(game), Program(snapshot, kinds)
+        spec = definition(game)
+        program = Program(snapshot, kinds, spec.observation.fields)
         program.compile()
         kernel = spec.specialise(policy, program=program, SIZE=spec.observation.size).policy
         _compiled.setdefault(key, (kernel, partial(_explain, spec, program)))

@@ -43,20 +43,26 @@ def beside(by_name: F) -> Callable[[Callable[..., Any]], F]:
     return decorate
 
 
-def reads(layout: Layout) -> Callable[[F], F]:
-    """For a function that calls `read_field` with this layout."""
+def field_reader(layout: Layout, module: str) -> Callable[[Any, str], Any]:
+    """The function `field` of this module, for a game with this layout."""
 
-    def decorate(function: F) -> F:
-        shapes = {name: (layout.start(name), layout.fields[name].shape) for name in layout}
-        compile_reader(function, shapes)
-        return function
+    def field(observation: Any, name: str) -> Any:
+        """Read one field of an observation.
 
-    return decorate
+        Args:
+            observation: One observation.
+            name: The field's. In compiled code it must be written out, in quotes.
 
+        Returns:
+            A view in the field's own shape, or an int for a single value.
+        """
+        if np.shape(observation) != (layout.size,):
+            raise InputError(f"this game's observation has {layout.size} values")
+        found = layout.fields[one_of("field", name, layout)]
+        values = np.asarray(observation)[layout[found.name]]
+        return values.reshape(found.shape) if found.shape else int(values[0])
 
-def read_field(layout: Layout, observation: Any, name: str) -> Any:
-    if np.shape(observation) != (layout.size,):
-        raise InputError(f"this game's observation has {layout.size} values")
-    field = layout.fields[one_of("field", name, layout)]
-    values = np.asarray(observation)[layout[field.name]]
-    return values.reshape(field.shape) if field.shape else int(values[0])
+    field.__module__, field.__qualname__ = module, "field"
+    shapes = {name: (layout.start(name), layout.fields[name].shape) for name in layout}
+    compile_reader(field, shapes)
+    return field

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quatorze.agents.compiled.helpers import beside, helper, read_field, reads
+from quatorze.agents.compiled.helpers import beside, field_reader, helper
 from quatorze.agents.le14.solver import positions as solver
 from quatorze.agents.le14.solver import turns
 from quatorze.envs.jit.arrays import Ints
@@ -44,18 +44,7 @@ class Turn(NamedTuple):
     actions: Ints  # those that empty the hand; none if it cannot be
 
 
-@reads(OBSERVATION)
-def field(observation: Any, name: str) -> Any:
-    """Read one field of an observation.
-
-    Args:
-        observation: One observation.
-        name: The field's. In compiled code it must be written out, in quotes.
-
-    Returns:
-        A view in the field's own shape, or an int for a single value.
-    """
-    return read_field(OBSERVATION, observation, name)
+field = field_reader(OBSERVATION, __name__)
 
 
 @Checked

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from quatorze.agents.compiled.helpers import beside, read_field, reads
+from quatorze.agents.compiled.helpers import beside, field_reader
 from quatorze.envs.jit.checked import Checked
 from quatorze.envs.piquet import hands
 from quatorze.envs.piquet.encoding import OBSERVATION
@@ -18,18 +18,7 @@ for _holding in range(512):
         _RUN_POINTS[_holding, _top + 1 - _length : _top + 1] = run_points(_length)
 
 
-@reads(OBSERVATION)
-def field(observation: Any, name: str) -> Any:
-    """Read one field of an observation.
-
-    Args:
-        observation: One observation.
-        name: The field's. In compiled code it must be written out, in quotes.
-
-    Returns:
-        A view in the field's own shape, or an int for a single value.
-    """
-    return read_field(OBSERVATION, observation, name)
+field = field_reader(OBSERVATION, __name__)
 
 
 @Checked

@@ -47,10 +47,10 @@ def run(observation: Bytes, mask: Flags, values: Floats, key: int, failure: Ints
 
 
 class Program(Kernel[[Bytes, Flags, Floats, int, Ints], float]):
-    """`run` for this snapshot's function."""
+    """`run` for this snapshot's function. Helpers read the observation, so its `layout` counts."""
 
-    def __init__(self, snapshot: Snapshot, kinds: Kinds) -> None:
-        self._snapshot, self._kinds = snapshot, kinds
+    def __init__(self, snapshot: Snapshot, kinds: Kinds, layout: object) -> None:
+        self._snapshot, self._kinds, self._layout = snapshot, kinds, layout
         self._users = snapshot.function(self.fingerprint)
         self._parameters: Any = namedtuple("Parameters", [name for name, _ in kinds])  # type: ignore[misc]
         self._errors: list[Exception] = []  # with the compiler off
@@ -61,7 +61,7 @@ class Program(Kernel[[Bytes, Flags, Floats, int, Ints], float]):
 
     @cached_property
     def fingerprint(self) -> str:
-        return hash_of([self._snapshot.key, self._kinds, _SOURCES])
+        return hash_of([self._snapshot.key, self._kinds, self._layout, _SOURCES])
 
     def compile(self) -> None:
         """Or load it from the cache. Raises CannotCompile."""
