@@ -20,6 +20,13 @@ from tests.training_runs import TINY, flags, tiny_run
 
 pytestmark = pytest.mark.slow
 STEPS = 256 * 400
+MARKS_ITS_PROCESS = """
+import os, pathlib
+class Marker:
+    def act(self, observations, masks):
+        pathlib.Path(__file__).with_name(f"{os.getpid()}.pid").touch()
+        return masks.argmax(axis=1)
+"""
 
 
 def start(out, *more):
@@ -142,22 +149,25 @@ def test_sigterm_saves_the_very_last_update_and_the_same_call_goes_on(tmp_path):
 def test_sigterm_to_a_whole_job_saves_every_seed_under_way(tmp_path):
     command = [sys.executable, "-m", "quatorze", "train", "piquet", "--out", tmp_path, "--resume"]
     command += ["--seeds", "0,1,2", "--workers", "2", *flags(steps=10**9)]
+    (opponent := tmp_path / "opponent.py").write_text(MARKS_ITS_PROCESS)
+    command += ["--opponent", f"{opponent}:Marker"]
     runs = [tmp_path / f"seed-{seed}" for seed in range(3)]
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
         try:
-            for run in runs[:2]:
-                wait_for_more(process, run, -1)
-            time.sleep(1)
-            before = [saved_steps(run) for run in runs]
+            deadline = time.monotonic() + 200
+            while len(list(tmp_path.glob("*.pid"))) < 2:  # until both workers are in a rollout
+                assert process.poll() is None, process.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
             os.killpg(process.pid, signal.SIGTERM)
             errors = process.communicate(timeout=120)[1]
         finally:
             process.kill()
     assert process.returncode == 143 and "--resume" in errors and "Traceback" not in errors
     after = [saved_steps(run) for run in runs]
-    assert after[0] > before[0] and after[1] > before[1] and after[2] == -1
-    steps = max(after) + 256
+    assert after[0] > 0 and after[1] > 0 and after[2] == -1
+    steps = max(after)
     quatorze.train_seeds("piquet", tmp_path, [0, 1, 2], resume=True, steps=steps)
     assert quatorze.match("piquet", [tmp_path, "greedy"], 2).games == 12
 
