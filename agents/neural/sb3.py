@@ -75,6 +75,12 @@ class Sb3Agent(NetworkAgent):
     path: Path | None = None
     statistics: Path | None = None
 
+    def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        # A DQN has none, and an LSTM's depend on the order of the picks that led to a position.
+        if isinstance(self.actor, _ActionValues | _RecurrentLogits):
+            return None
+        return super().action_probabilities(observations, masks)
+
     def check(self, definition: GameSpec, rules: Rules) -> None:
         actor: Any = self.actor
         needed = (definition.observation.size,), definition.num_actions

@@ -69,6 +69,8 @@ def test_a_dqn_plays_its_best_legal_action(kind, positions, tmp_path):
     assert (unmasked == model.predict(observations, deterministic=True)[0]).all()
     assert masks[range(len(masks)), agent.act(observations, masks)].all()
     assert quatorze.match("piquet", [name, model], 3).margin == 0
+    view = quatorze.new_game("piquet", 0).view()
+    assert list(quatorze.inspect(model, view).probabilities.values()) == [1]
     with pytest.raises(InputError, match="no probabilities"):
         quatorze.make_agent(name, deterministic=False)
 
@@ -141,7 +143,9 @@ def test_a_recurrent_model_keeps_a_state_for_each_game(positions, tmp_path):
     assert quatorze.match("piquet", [agent, agent], 5).margin == 0
     game = quatorze.new_game("piquet", 0)
     while not game.over:
-        game.play(agent.choose(game.view()))
+        opinion, move = quatorze.inspect(agent, game.view()), agent.choose(game.view())
+        assert list(opinion.probabilities.values()) == [1]
+        game.play(move)
     assert tiny_run("piquet", tmp_path / "run", opponent=model, steps=1).steps == 256
 
 
