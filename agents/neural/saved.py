@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from quatorze.agents.base import BaseAgent
+from quatorze.agents.base import BaseAgent, takes_games
 from quatorze.agents.global_state import network_threads, preserved_generators
 from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.networks import Architecture, ValueHead
@@ -56,23 +56,25 @@ class NetworkAgent(BaseAgent):
 
     @network_threads()
     def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
-        device = next(self.actor.parameters()).device
         legal = np.asarray(masks, np.bool_)
-        with torch.inference_mode():
-            inputs = (torch.tensor(array, device=device) for array in (observations, legal))
-            logits = self.actor(*inputs)[0].cpu().numpy()
+        logits = self._forward(observations, legal)[0].cpu().numpy()
         scores = np.full(legal.shape, -np.inf, np.float32)
         # The argmax of logits plus Gumbel noise is a sample from their softmax.
         noise = 0 if self.deterministic else self._rng.gumbel(size=np.count_nonzero(legal))
         scores[legal] = logits[legal] + noise
         return scores.argmax(axis=1)
 
+    @network_threads()
     def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        """The softmax of the logits. None for a Q-network, or if `act` keeps a memory."""
+        sb3_policy = getattr(self.actor, "policy", None)
+        if takes_games(self.act) or (sb3_policy and not hasattr(sb3_policy, "get_distribution")):
+            return None
         logits = self._forward(observations, masks)[0].cpu().double()
         illegal = torch.tensor(np.logical_not(masks))
-        with network_threads():
-            return logits.masked_fill(illegal, -torch.inf).softmax(dim=1).numpy()
+        return logits.masked_fill(illegal, -torch.inf).softmax(dim=1).numpy()
 
+    @network_threads()
     def state_values(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
         if self.value_head is None:
             return None
@@ -82,7 +84,7 @@ class NetworkAgent(BaseAgent):
         """The actor's logits, then its summary if it gives one."""
         device = next(self.actor.parameters()).device
         arrays = observations, np.asarray(masks, np.bool_)
-        with torch.inference_mode(), network_threads():
+        with torch.inference_mode():
             return self.actor(*(torch.tensor(array, device=device) for array in arrays))
 
     def choose(self, view: View) -> str:

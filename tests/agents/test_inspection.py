@@ -8,6 +8,8 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from sb3_contrib import MaskablePPO, RecurrentPPO
+from stable_baselines3 import DQN
 
 import quatorze
 from quatorze import InputError
@@ -95,8 +97,6 @@ def test_an_agent_that_samples_plays_by_its_probabilities(name):
 
 
 def test_an_sb3_model_gives_its_masked_softmax(tmp_path):
-    from sb3_contrib import MaskablePPO
-
     model = MaskablePPO("MlpPolicy", one_seat("piquet"), n_steps=64, seed=0).learn(64)
     model.save(tmp_path / "mine.zip")
     view = views("piquet")[2]
@@ -107,6 +107,23 @@ def test_an_sb3_model_gives_its_masked_softmax(tmp_path):
     assert opinion.probabilities == pytest.approx(
         {move: due[view.definition.to_actions(move)[0]] for move in view.legal_moves()}, abs=1e-6
     )
+
+
+def test_a_q_network_and_a_recurrent_model_only_choose():
+    view = views("piquet")[2]
+    for kind, policy in ((DQN, "MlpPolicy"), (RecurrentPPO, "MlpLstmPolicy")):
+        model = kind(policy, one_seat("piquet"), **({"buffer_size": 8} if kind is DQN else {}))
+        move = quatorze.make_agent(model).choose(view)
+        assert quatorze.inspect(model, view) == quatorze.Opinion({move: 1.0}, None, "choice")
+
+
+def test_a_compiled_heuristic_gives_its_move():
+    @quatorze.compiled("piquet")
+    def first(observation, mask, parameters):
+        return mask.argmax()
+
+    view = views("piquet")[2]
+    assert quatorze.inspect(first, view, seed=0).probabilities == {view.legal_moves()[0]: 1}
 
 
 SHARED = np.random.default_rng(0)

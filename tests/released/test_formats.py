@@ -21,6 +21,16 @@ def test_a_run_of_version_1_resumes_and_its_policies_play(stored):
     assert [row.steps for row in run.evaluations] == [0, 512, 768]
 
 
+@pytest.mark.slow
+def test_a_run_of_version_2_resumes_and_its_policies_have_values(stored):
+    policy = stored / "run-2" / "snapshots" / "000000000512.safetensors"
+    view = quatorze.new_game("piquet", 0).view()
+    assert quatorze.inspect(policy, view).value == pytest.approx(-0.0261, abs=1e-4)
+    run = quatorze.train("piquet", stored / "run-2", resume=True, steps=768)
+    assert [row.steps for row in run.evaluations] == [0, 512, 768]
+    assert -1 < quatorze.inspect(run.latest, view).value < 1
+
+
 def test_results_of_version_1_give_their_games(stored):
     results = quatorze.open_results(stored / "results-1")
     records = [results.record(row["id"]) for row in results.games()]
