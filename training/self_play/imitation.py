@@ -16,6 +16,7 @@ from quatorze.agents.handle import AgentHandle
 from quatorze.envs.core.rng import env_keys
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.runtime import policy_loops
+from quatorze.envs.runtime.failures import raise_failures
 from quatorze.training.run.config import Config
 from quatorze.training.self_play.env import SelfPlayVecEnv
 from quatorze.training.self_play.policy import CardsPolicy, sample
@@ -57,6 +58,7 @@ class Imitation:
             runner.spec.specialise(policy_loops).decide_all(
                 runner.states, self._policy_states, actions
             )
+            raise_failures(self._teacher, runner.states, self._policy_states)
             return actions
         visible = self._observations[:, : runner.spec.observation.size]
         return self._teacher.act(visible, self._vec_env.action_masks())
