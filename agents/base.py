@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from quatorze.agents.moves import choose_by_acting
 from quatorze.agents.protocol import accepts, has_act
 from quatorze.envs.core.game import View
+from quatorze.envs.core.history import MAX_HISTORY
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, WrongType, quoted, whole_number, yes_or_no
@@ -112,7 +113,7 @@ def hooks_of(agent: object) -> Hooks:
         name = type(agent).__name__
         raise WrongType(f"{name} needs choose, act or action_probabilities")
     return Hooks(
-        history=whole_number("an agent's history", agent.history, 0, 2**16),
+        history=whole_number("an agent's history", agent.history, 0, MAX_HISTORY),
         games=act is not None and takes_games(act),
         end_game=overrides(agent, "end_game"),
         remembers=yes_or_no("remembers", agent.remembers),

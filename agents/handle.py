@@ -74,7 +74,7 @@ class AgentHandle:
     def of(
         cls, factory: Callable[[], Any], label: str, name: str | None, spec: GameSpec, rules: Rules
     ) -> Self:
-        agent = factory()
+        agent, spec = factory(), spec.plain  # an agent has its own history, not the learner's
         mode, ours, stateful = (
             mode_of(agent, spec, rules),
             has_our_class(agent),

@@ -116,7 +116,7 @@ def _opinion(handle: AgentHandle, view: View, seed: int | None) -> Opinion:
     agent, spec, history = handle.agent, view.definition, handle.hooks.history
     # A move enters the history only when it is whole.
     size = spec.observation.size
-    events = view.observation(history)[size:] if history else np.zeros(0, np.uint8)  # type: ignore[call-arg]
+    events = view.observation(history)[size:] if history else np.zeros(0, np.uint8)
 
     def arguments(hook: Callable[..., Any], positions: list[Records]) -> list[Any]:
         looks = [spec.look(states, view.seat) for states in positions]

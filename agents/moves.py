@@ -52,7 +52,7 @@ def build_move(
     check_view(view)
     # A move enters the history only when it is whole.
     size = view.definition.observation.size
-    events = view.observation(history)[size:] if history else None  # type: ignore[call-arg]
+    events = view.observation(history)[size:] if history else None
 
     def next_action(states: Records) -> Any:
         observation, mask = view.definition.look(states, view.seat)

@@ -4,7 +4,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from quatorze.envs.core.registry import GAMES
+from quatorze.envs.core.registry import ENTRY_POINTS, GAMES
 
 
 def register_on_import() -> None:
@@ -12,6 +12,7 @@ def register_on_import() -> None:
 
     Importing them here would double the time that the command line takes to start.
     """
+    ENTRY_POINTS["batch"] = "quatorze.envs.adapters.batch:Batch"
     register_post_import_hook(_register_with_gymnasium, "gymnasium")
     register_post_import_hook(_register_with_pettingzoo, "pettingzoo")
 

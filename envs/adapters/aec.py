@@ -18,6 +18,7 @@ from quatorze.envs.io.errors import IllegalMove, one_of, unknown
 from quatorze.envs.render.window import RENDER_MODES, Renderer
 from quatorze.envs.runtime.config import EnvConfig, step_limit
 from quatorze.envs.runtime.exclusive import Latch, in_use
+from quatorze.envs.runtime.histories import FIRST, Histories
 
 Observation = dict[str, NDArray[Any]] | NDArray[Any]
 Info = dict[str, Any]
@@ -77,6 +78,7 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         self._infos: dict[str, Info] | None = None
         self._converts = bool(config.dtype != np.uint8)
         self._latch = Latch()
+        self._histories = Histories(definition, 1, self.rules.seats, definition.history)
         self._bind_kernels()
 
     def _new_space(self) -> spaces.Space[Any]:
@@ -86,8 +88,9 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         return spaces.Dict(observation=self._config.space(), action_mask=mask)
 
     def _bind_kernels(self) -> None:
-        self._act = self.definition.loops.act.unchecked
-        self._look = self.definition.loops.look.unchecked
+        loops, histories = self.definition.loops, self._histories
+        self._act = histories.act if histories.length else loops.act.unchecked
+        self._look = histories.look if histories.length else loops.look.unchecked
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_act", "_look")}
@@ -131,6 +134,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             self._states = states_from_bytes(self._undealt, self._states.dtype)
             to_move = self.definition.loops.begin.unchecked(self._states, key)
             self._transcript = Transcript(self.definition, self.rules, self._states.tobytes())
+        if self._histories.length:
+            self._histories.begin(self._states, FIRST, recorded)
         self._actions = self._transcript.actions
         self.agents = agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(agents, 0.0)
@@ -284,13 +289,15 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
             `definition.state`.
         """
         self._started()
-        states = self._latch.run(copy_states, self._states)
-        layout, seat = self.definition.state, max(int(states[0]["to_move"]), 0)
-        state = np.zeros(layout.size, np.uint8)
-        state[: self._observation_size] = self.definition.look(states, seat)[0]
-        self.definition.loops.reveal(states, seat, state[self._observation_size :])
+        return self._latch.run(self._encode_state).astype(self._config.dtype, copy=False)
+
+    def _encode_state(self) -> NDArray[np.uint8]:
+        layout, seat = self.definition.state, max(int(self._states[0]["to_move"]), 0)
+        state, mask = np.zeros(layout.size, np.uint8), np.empty(self._num_actions, np.int8)
+        self._look(self._states, seat, state[: self._observation_size], mask)
+        self.definition.loops.reveal(self._states, seat, state[self._observation_size :])
         state[layout.start("seat") + seat] = 1
-        return state.astype(self._config.dtype, copy=False)
+        return state
 
     @property
     def game(self) -> Game:

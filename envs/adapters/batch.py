@@ -1,27 +1,44 @@
 """The raw batch: many games at once, with every seat played through plain arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quatorze.envs.core.game import Game, View
+from quatorze.envs.core.loops import NOTES
 from quatorze.envs.core.rng import check_seed, env_keys, key_for
-from quatorze.envs.io.errors import whole_number
-from quatorze.envs.runtime import batch_loops
+from quatorze.envs.core.state import put_records
+from quatorze.envs.io.errors import (
+    InputError,
+    WrongType,
+    named_values,
+    quoted,
+    whole_number,
+    yes_or_no,
+)
+from quatorze.envs.io.memory import enough_memory
+from quatorze.envs.jit.arrays import Ints, Records
+from quatorze.envs.runtime import batch_loops, history_loops, position_loops
 from quatorze.envs.runtime.batch_loops import STREAMS
 from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.exclusive import Exclusive
+from quatorze.envs.runtime.histories import Histories, describe_size, history_bytes
+from quatorze.envs.runtime.position_loops import DEAL, MOVE, SHOW
 
 MAX_ENVS = 2**22
 MAX_THREADS = 256
+_SAMPLE_ARGUMENTS = "history", "reward", "on_illegal", "dtype", "threads"
+_SMALL_ARRAYS = 100  # bytes for each environment: its streams, rewards and flags
 
 
 class Step(NamedTuple):
     """What `Batch.reset` and `Batch.step` return. Each array has a row for each environment."""
 
-    observations: NDArray[np.uint8]  # of the seat to move
+    observations: NDArray[Any]  # of the seat to move
     masks: NDArray[np.bool_]
     to_move: NDArray[np.int64]
     rewards: NDArray[np.float32]  # a column for each seat
@@ -29,12 +46,22 @@ class Step(NamedTuple):
     truncated: NDArray[np.bool_]
 
 
+class _Part(NamedTuple):
+    """One thread's environments, with its slice of each array in the order of the kernels."""
+
+    envs: slice
+    states: Records
+    streams: Records
+    extras: list[NDArray[Any]]
+    outputs: list[NDArray[Any]]
+
+
 class Batch:
     """Many games stepped at once. Each environment shows the seat that is to move.
 
-    A game that ends restarts in the same step. Its row then holds the old game's rewards and flags
-    with the new game's first observation. Every step writes into the same arrays, so copy what
-    you keep.
+    By default a game that ends restarts in the same step. Its row then holds the old game's rewards
+    and flags with the new game's first observation. Every step writes into the same arrays, so
+    copy what you keep.
 
     Args:
         game: "piquet" or "le14".
@@ -44,10 +71,15 @@ class Batch:
         reward: "win" pays by the outcome, and "margin" by the lead in points or cards.
         on_illegal: After an action outside the mask, "lose" forfeits the game and "raise" raises
             IllegalMove.
+        dtype: The type of the observations. It changes no value.
+        history: The number of events at the end of each observation.
+        autoreset: If False, a finished game stays finished, with `to_move` -1 and an empty
+            observation and mask, and its action is ignored. Its rewards come once; its flag stays.
         **rules: The game's options.
 
     Attributes:
         illegal_action: For each environment, whether the last step forfeited its game.
+        returns: Without `autoreset`, each seat's reward in each game that has finished, else 0.
     """
 
     def __init__(
@@ -59,31 +91,74 @@ class Batch:
         *,
         reward: str = "win",
         on_illegal: str = "lose",
+        dtype: Any = np.uint8,
+        history: int = 0,
+        autoreset: bool = True,
         **rules: Any,
     ) -> None:
-        self._config = EnvConfig(game, reward, on_illegal, rules)
+        self._config = EnvConfig(game, reward, on_illegal, rules, dtype, history)
         self.definition = self._config.spec
         self.rules = self._config.rules
-        self.num_envs = num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
-        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), num_envs)
-        self._streams = np.zeros(num_envs, STREAMS)
+        self.autoreset = yes_or_no("autoreset", autoreset)
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), self.num_envs)
+        self._undealt = self.definition.new_states(self.rules)
+        self._started = self._from_positions = False
+        self._allocate()
         self._seed(seed)
-        self._states = self.definition.new_states(self.rules, num_envs)
-        self._step = Step(
-            np.zeros((num_envs, self.definition.observation.size), np.uint8),
-            np.zeros((num_envs, self.definition.num_actions), np.bool_),
-            np.zeros(num_envs, np.int64),
-            np.zeros((num_envs, self.rules.seats), np.float32),
-            np.zeros(num_envs, np.bool_),
-            np.zeros(num_envs, np.bool_),
-        )
-        self.illegal_action = np.zeros(num_envs, np.bool_)
-        self._started = False
+
+    @classmethod
+    def of_view(
+        cls, view: View, num_envs: int, seed: int | None, arguments: Mapping[str, Any]
+    ) -> Self:
+        """What `View.sample_batch` returns."""
+        seed, arguments = check_seed(seed), named_values("argument", arguments, _SAMPLE_ARGUMENTS)
+        batch = cls(view.name, num_envs, seed, autoreset=False, **arguments, **view.rules.changed())
+        states, envs = batch._states, np.arange(batch.num_envs)
+        put_records(states, envs, view._states)
+        key, notes = key_for(seed, "sample"), np.zeros(NOTES, np.int64)
+        batch.definition.loops.resample_all(states, view.seat, key, notes)
+        if batch.definition.history:  # as in a sampled Game, the others know only the position
+            batch._histories.begin(states, envs)
+            batch._histories.load(envs, view.seat, view._encoded)
+        batch._from_positions = True
+        batch._begin(SHOW)
+        return batch
+
+    def _allocate(self) -> None:
+        spec, num_envs, seats = self.definition, self.num_envs, self.rules.seats
+        dtype, shape = self._config.dtype, (num_envs, spec.observation.size)
+        size = spec.kernels.STATE.itemsize + spec.num_actions + _SMALL_ARRAYS
+        size += spec.observation.size * (1 if dtype == np.uint8 else 1 + dtype.itemsize)
+        size += history_bytes(seats, spec.history)
+        with enough_memory(describe_size(num_envs, spec.history), num_envs * size):
+            self._streams = np.zeros(num_envs, STREAMS)
+            self._states = spec.new_states(self.rules, num_envs)
+            self._histories = Histories(spec, num_envs, seats, spec.history)
+            self._bytes = np.zeros(shape, np.uint8)  # the observations as the kernels write them
+            self._step = Step(
+                self._bytes if dtype == np.uint8 else np.zeros(shape, dtype),
+                np.zeros((num_envs, spec.num_actions), np.bool_),
+                np.zeros(num_envs, np.int64),
+                np.zeros((num_envs, seats), np.float32),
+                np.zeros(num_envs, np.bool_),
+                np.zeros(num_envs, np.bool_),
+            )
+            self.illegal_action = np.zeros(num_envs, np.bool_)
+            self.returns = np.zeros((num_envs, seats), np.float32)
+        self._exclusive = Exclusive()
         self._partition()
 
     @property
     def _loops(self) -> Any:
         return self.definition.specialise(batch_loops)
+
+    @property
+    def _position_loops(self) -> Any:
+        spec = self.definition
+        return spec.specialise(
+            position_loops, batch_loops=self._loops, history_loops=spec.specialise(history_loops)
+        )
 
     def _seed(self, seed: int | None) -> None:
         seed, name = check_seed(seed), self.definition.name
@@ -93,12 +168,20 @@ class Batch:
 
     def _partition(self) -> None:
         """Give each thread a contiguous slice of the environments."""
-        step, num_envs = self._step, self.num_envs
-        outputs = (step.observations, step.masks.view(np.int8), *step[2:], self.illegal_action)
-        edges = [num_envs * part // self.threads for part in range(self.threads + 1)]
+        step, buffers, heads = self._step, self._histories.buffers, self._histories.heads
+        ended = np.zeros(self.num_envs, np.bool_)
+        extras = buffers, buffers.view(np.uint8), heads, ended, self.returns
+        outputs = (self._bytes, step.masks.view(np.int8), *step[2:], self.illegal_action)
+        edges = [self.num_envs * part // self.threads for part in range(self.threads + 1)]
         self._parts = [
-            (part, self._states[part], self._streams[part], [array[part] for array in outputs])
-            for part in (slice(*pair) for pair in pairwise(edges))
+            _Part(
+                envs,
+                self._states[envs],
+                self._streams[envs],
+                [array[envs] for array in extras],
+                [array[envs] for array in outputs],
+            )
+            for envs in (slice(*pair) for pair in pairwise(edges))
         ]
         self._pool = ThreadPoolExecutor(self.threads - 1) if self.threads > 1 else None
 
@@ -109,36 +192,87 @@ class Batch:
         vars(self).update(state)
         self._partition()
 
-    def _in_parts(self, work: Callable[..., Any]) -> list[Any]:
+    def _in_parts(self, work: Callable[[_Part], Any]) -> list[Any]:
         if self._pool is None:
-            return [work(*part) for part in self._parts]
-        others = [self._pool.submit(work, *part) for part in self._parts[1:]]
-        return [work(*self._parts[0]), *(other.result() for other in others)]
+            return [work(part) for part in self._parts]
+        others = [self._pool.submit(work, part) for part in self._parts[1:]]
+        return [work(self._parts[0]), *(other.result() for other in others)]
 
-    def _advance(self, actions: NDArray[np.int64], resetting: bool) -> Step:
-        step_batch, by_margin = self._loops.step_batch.unchecked, self._config.by_margin
-        forfeits = self._in_parts(
-            lambda part, states, streams, outputs: step_batch(
-                states, streams, actions[part], resetting, by_margin, *outputs
-            )
-        )
-        if any(forfeits):
+    def _advance(self, actions: NDArray[np.int64], task: int) -> Step:
+        spec, by_margin = self.definition, self._config.by_margin
+        plain = self.autoreset and not (spec.history or self._from_positions)
+        step_batch = (self._loops if plain else self._position_loops).step_batch.unchecked
+
+        def work(part: _Part) -> int:
+            games = part.states, part.streams, actions[part.envs]
+            if plain:
+                forfeits = step_batch(*games, task == DEAL, by_margin, *part.outputs)
+            else:
+                options = by_margin, self.autoreset, self._undealt, spec.plain.observation.size
+                forfeits = step_batch(*games, task, *options, *part.extras, *part.outputs)
+            if self._step.observations is not self._bytes:
+                self._step.observations[part.envs] = part.outputs[0]
+            return forfeits
+
+        if any(self._in_parts(work)):
             self._config.warn_of_forfeit()
         return self._step
 
-    def reset(self, seed: int | None = None) -> Step:
-        """Start a new game in every environment.
+    def _begin(self, task: int) -> Step:
+        self._started = True
+        if not self.autoreset:
+            self.returns[:] = 0
+        return self._advance(self._step.to_move, task)
+
+    def reset(self, seed: int | None = None, *, games: Iterable[Game] | None = None) -> Step:
+        """Start a game in every environment.
 
         Args:
             seed: Start from this seed's first games. By default each environment deals its next.
+            games: Go on from copies of these, one for each environment, instead of dealing. Each
+                keeps its own rules, its history and its chance to come.
 
         Returns:
-            The first observations.
+            The first observations. A game that is already over has its rewards and flags here.
         """
-        if seed is not None:
-            self._seed(seed)
-        self._started = True
-        return self._advance(self._step.to_move, resetting=True)
+        with self._exclusive:
+            given = None if games is None else self._checked_games(games)
+            if seed is not None:
+                self._seed(seed)
+            if given:
+                self._load(given)
+            elif self._from_positions:
+                put_records(self._states, np.arange(self.num_envs), self._undealt)
+            self._from_positions = bool(given)
+            return self._begin(SHOW if given else DEAL)
+
+    def _checked_games(self, games: object) -> list[Game]:
+        if not isinstance(games, Iterable) or isinstance(games, str | Mapping):
+            raise WrongType(f"games must be a list of Game objects, not {quoted(games)}")
+        given = list(games)
+        if len(given) != self.num_envs:
+            raise InputError(
+                f"expected {self.num_envs} games, one for each environment, not {len(given)}"
+            )
+        for env, game in enumerate(given):
+            if not isinstance(game, Game):
+                hint = ": give view.sample()" if isinstance(game, View) else ""
+                raise WrongType(f"games[{env}] must be a Game, not {quoted(game)}{hint}")
+            if (game.name, game.num_players) != (self.definition.name, self.rules.seats):
+                raise InputError(
+                    f"games[{env}] is {game.name} for {game.num_players} players, and this batch "
+                    f"is {self.definition.name} for {self.rules.seats}"
+                )
+            if self.autoreset and game.over:
+                raise InputError(f"games[{env}] is over, which needs a batch with autoreset=False")
+        return given
+
+    def _load(self, games: list[Game]) -> None:
+        states = b"".join(game._states.tobytes() for game in games)
+        self._states.view(np.uint8)[:] = np.frombuffer(states, np.uint8)
+        if self.definition.history:
+            for env, game in enumerate(games):
+                self._histories.resume(env, game)
 
     def step(self, actions: Any) -> Step:
         """Take one action in every environment.
@@ -149,24 +283,75 @@ class Batch:
         Returns:
             The next observations, with the rewards and flags of any games that ended.
         """
+        with self._exclusive:
+            self._check_started()
+            actions = self.definition.check_actions(actions, self.num_envs)
+            loops = self.definition.loops if self.autoreset else self._position_loops
+            env = loops.first_refused.unchecked(self._states, actions, self._config.raises)
+            if env >= 0:
+                self.definition.refuse(env, actions[env])
+            return self._advance(actions, MOVE)
+
+    @property
+    def current(self) -> Step:
+        """What the last `reset` or `step` returned."""
         self._check_started()
-        actions = self.definition.check_actions(actions, self.num_envs)
-        raises = self._config.raises
-        if self.definition.loops.first_refused.unchecked(self._states, actions, raises) >= 0:
-            self.definition.check_batch(self._states, actions, raises)
-        return self._advance(actions, resetting=False)
+        return self._step
+
+    def take(self, indices: Any) -> Self:
+        """Copy some of the environments, with their histories and their chance to come.
+
+        Args:
+            indices: The environment to copy for each new one. An index may be repeated, and each
+                further copy has `random_actions` of its own.
+
+        Returns:
+            An independent batch with the same settings. Its `current` holds those rows.
+        """
+        with self._exclusive:
+            self._check_started()
+            envs = self._checked_indices(indices)
+            twin = object.__new__(type(self))
+            vars(twin).update(vars(self), num_envs=len(envs), threads=min(self.threads, len(envs)))
+            twin._allocate()
+            for source, target in zip(self._arrays(), twin._arrays(), strict=True):
+                source.take(envs, axis=0, out=target, mode="wrap")  # "raise" would copy twice
+        keys, draws = twin._streams["rng_key"], twin._streams["rng_draws"]
+        repeats = np.ones(len(envs), np.bool_)
+        repeats[np.unique(envs, return_index=True)[1]] = False
+        keys[repeats] = env_keys(key_for(int(keys.sum()), int(draws.sum())), int(repeats.sum()))
+        return twin
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        histories = self._histories.buffers, self._histories.heads
+        outputs = *self._step, self.illegal_action, self.returns
+        return [self._states, self._streams, *histories, *outputs]
+
+    def _checked_indices(self, indices: Any) -> Ints:
+        try:
+            envs = np.asarray(indices)
+        except ValueError:
+            envs = np.empty(())
+        if envs.ndim != 1 or (len(envs) and envs.dtype.kind not in "iu"):
+            raise WrongType(f"indices must be a list of whole numbers, not {quoted(indices)}")
+        whole_number("the number of indices", len(envs), 1, MAX_ENVS)
+        for index in (envs.min(), envs.max()):
+            whole_number("an index", index, -self.num_envs, self.num_envs - 1)
+        return envs.astype(np.int64) % self.num_envs
 
     def random_actions(self) -> NDArray[np.int64]:
         """Choose uniformly among the legal actions.
 
         Returns:
-            One action for each environment.
+            One action for each environment. It is 0 where the game has finished.
         """
-        self._check_started()
-        actions = np.empty(self.num_envs, np.int64)
-        choose = self._loops.random_actions.unchecked
-        self._in_parts(lambda part, states, streams, _: choose(states, streams, actions[part]))
-        return actions
+        with self._exclusive:
+            self._check_started()
+            actions = np.empty(self.num_envs, np.int64)
+            loops = self._loops if self.autoreset else self._position_loops
+            choose = loops.random_actions.unchecked
+            self._in_parts(lambda part: choose(part.states, part.streams, actions[part.envs]))
+            return actions
 
     def _check_started(self) -> None:
         if not self._started:

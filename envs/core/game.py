@@ -1,5 +1,6 @@
 """A game played with moves as text, and the view that each seat has of it."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -8,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.envs.core.events import Event, Transition
+from quatorze.envs.core.history import EVENT, EVENT_BYTES, MAX_EVENTS, OPENING, check_history
 from quatorze.envs.core.loops import NOTES
-from quatorze.envs.core.registry import definition
+from quatorze.envs.core.registry import ENTRY_POINTS, definition
 from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
@@ -29,7 +31,7 @@ class Position:
     """The members that Game and View share."""
 
     def __init__(self, definition: GameSpec, rules: Rules, states: Records) -> None:
-        self.definition = definition
+        self.definition = definition.plain
         self.rules = rules
         self._states = states
 
@@ -91,10 +93,12 @@ class View(Position, ABC):
         states: Records,
         seat: int,
         history: tuple[Event, ...] = (),
+        encoded: bytes = b"",
     ) -> None:
         super().__init__(definition, rules, definition.redacted(states, seat))
         self.seat = seat
         self._history = history
+        self._encoded = encoded  # the same events as the `history` field holds them
 
     def __str__(self) -> str:
         """The table as this seat sees it."""
@@ -168,7 +172,23 @@ class View(Position, ABC):
         game = Game(self.definition, self.rules, states, recorded=False)
         # This seat remembers the whole game; the others know only the position.
         game._histories[self.seat] = 1, self._history
+        game._encodings[self.seat] = 1, self._encoded
         return game
+
+    def sample_batch(self, num_envs: int, seed: int | None = None, **arguments: Any) -> Any:
+        """Determinize the view many times over, as `sample` does once.
+
+        Args:
+            num_envs: The number of resampled worlds.
+            seed: Fixes the hidden cards, all later chance and `random_actions`. By default it is
+                random.
+            **arguments: `history`, `reward`, `on_illegal`, `dtype` or `threads`, as for
+                `make_batch`.
+
+        Returns:
+            A batch at this position, whose games do not restart. Its `current` is the first step.
+        """
+        return pkgutil.resolve_name(ENTRY_POINTS["batch"]).of_view(self, num_envs, seed, arguments)
 
     def _checked(self, move: str) -> tuple[int, ...]:
         """The actions of a move, or IllegalMove."""
@@ -179,13 +199,20 @@ class View(Position, ABC):
             self.sample(0).play(move)  # raises IllegalMove with the reason
         return actions
 
-    def observation(self) -> NDArray[np.uint8]:
+    def observation(self, history: int = 0) -> NDArray[np.uint8]:
         """Encode the view as the environments do.
 
+        Args:
+            history: The number of events to add at the end.
+
         Returns:
-            A new flat array, laid out as `definition.observation`.
+            A new flat array, laid out as `quatorze.definition(game, history).observation`.
         """
-        return self.definition.look(self._states, self.seat)[0]
+        observation = self.definition.look(self._states, self.seat)[0]
+        if size := check_history(history) * EVENT_BYTES:
+            events = np.frombuffer(self._encoded[:size].ljust(size, b"\0"), np.uint8)
+            return np.concatenate([observation, events])
+        return observation
 
     def action_mask(self) -> NDArray[np.int8]:
         """Encode the legal actions as the environments do.
@@ -227,6 +254,7 @@ class Game(Position):
         self._steps = [_Step("", (), opening, states.tobytes())]
         # For each seat: the number of steps narrated so far, and their events
         self._histories: dict[int, tuple[int, tuple[Event, ...]]] = {}
+        self._encodings: dict[int, tuple[int, bytes]] = {}  # the same, as bytes
 
     @property
     def num_players(self) -> int:
@@ -287,7 +315,7 @@ class Game(Position):
             self.definition.kernels.deal(states[0])
             chance = self.definition.notation.spell_chance(states[0])
             self._steps[-1] = last._replace(chance=chance, after=states.tobytes())
-            self._histories = {}
+            self._histories, self._encodings = {}, {}
         self._states = states
 
     def view(self, seat: int | None = None) -> View:
@@ -303,9 +331,8 @@ class Game(Position):
             raise InputError("the game is over and nobody is to move: name a seat, as in view(0)")
         seat = self._state["to_move"] if seat is None else seat
         seat = whole_number("seat", seat, 0, self.num_players - 1)
-        return self.definition.view(
-            self.definition, self.rules, self._states, seat, self._history_of(seat)
-        )
+        past = self._history_of(seat), self._encoding_of(seat)
+        return self.definition.view(self.definition, self.rules, self._states, seat, *past)
 
     def _history_of(self, seat: int) -> tuple[Event, ...]:
         narrated, history = self._histories.get(seat, (0, ()))
@@ -314,6 +341,20 @@ class Game(Position):
             events += self.definition.narrate(self.definition, self._transition(step), seat)
         self._histories[seat] = len(self._steps), (*history, *events)
         return self._histories[seat][1]
+
+    def _encoding_of(self, seat: int) -> bytes:
+        """All of the seat's events as the `history` field holds them, newest first."""
+        done, encoded = self._encodings.get(seat, (0, b""))
+        loops, seen = self.definition.loops, np.empty(MAX_EVENTS, np.int64)
+        for step in range(done, len(self._steps)):
+            before, after = self._position(max(step - 1, 0)), self._position(step)
+            *leading, last = self._steps[step].actions or (OPENING,)
+            for action in leading:
+                loops.act.unchecked(before, action)
+            number = loops.events_seen.unchecked(before, last, after, seat, seen)
+            encoded = seen[:number][::-1].astype(EVENT).tobytes() + encoded
+        self._encodings[seat] = len(self._steps), encoded
+        return encoded
 
     def _transition(self, step: int) -> Transition:
         before = self._position(step - 1) if step else None
@@ -330,7 +371,8 @@ class Game(Position):
             An independent game with the same cards and the same chance to come.
         """
         clone = object.__new__(type(self))
-        vars(clone).update(vars(self), _steps=self._steps.copy(), _histories=self._histories.copy())
+        vars(clone).update(vars(self), _steps=self._steps.copy())
+        clone._histories, clone._encodings = self._histories.copy(), self._encodings.copy()
         return clone
 
     __copy__ = copy

@@ -11,11 +11,11 @@ from quatorze.envs.io.errors import InputError, unknown
 
 
 class Field(NamedTuple):
-    """One field of a layout. Its values run from 0 to `high`."""
+    """One field of a layout. Its values run from 0 to `high`, which may be one for each column."""
 
     name: str
     shape: tuple[int, ...]
-    high: int
+    high: int | tuple[int, ...]
     meaning: str
 
 
@@ -35,8 +35,8 @@ class Layout(Mapping[str, slice]):
         for field in fields:
             self._slices[field.name] = slice(self.size, self.size + prod(field.shape))
             self.size += prod(field.shape)
-        highs = [field.high for field in fields]
-        self.high = np.repeat(highs, [prod(field.shape) for field in fields]).astype(np.uint8)
+        highs = [np.full(field.shape, field.high, np.uint8).ravel() for field in fields]
+        self.high = np.concatenate(highs)
 
     def __getitem__(self, name: str) -> slice:
         if name not in self._slices:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from quatorze.envs.core.history import MAX_EVENTS, OPENING, as_seen_by, audience
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import (
     Bytes,
@@ -18,7 +19,7 @@ from quatorze.envs.jit.arrays import (
 )
 from quatorze.envs.jit.bits import nth_bit
 from quatorze.envs.jit.compiler import inline_kernel, kernel
-from quatorze.envs.jit.primitives import below, count
+from quatorze.envs.jit.primitives import below, count, mix, scratch
 
 game: Any = None
 State = Record
@@ -97,6 +98,28 @@ def redact(states: States, seat: int) -> None:
 @kernel
 def resample(states: States, seat: int, key: int, notes: Ints) -> None:
     game.resample(states[0], seat, key, notes)
+
+
+@kernel
+def resample_all(states: States, seat: int, key: int, notes: Ints) -> None:
+    """Resample copies of one redacted state, each in its own way."""
+    for world in range(len(states)):
+        resample(states[world : world + 1], seat, mix(key, world), notes)
+
+
+@kernel
+def events_seen(before: States, action: int, after: States, seat: int, seen: Ints) -> int:
+    """Write the seat's events of an action, or of the OPENING, oldest first. Returns how many."""
+    events, written = scratch(MAX_EVENTS), 0
+    if action == OPENING:
+        number = game.opening_events(after[0], events)
+    else:
+        number = game.action_events(before[0], action, after[0], events)
+    for event in events[:number]:
+        if audience(event) >> seat & 1:
+            seen[written] = as_seen_by(event, seat, after[0]["players"])
+            written += 1
+    return written
 
 
 @kernel

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from quatorze.envs.core.spec import GameSpec
 
 GAMES = ("piquet", "le14")
+# Classes that core makes but may not import, as "module:name". The top layer registers them.
+ENTRY_POINTS: dict[str, str] = {}
 
 
 def game_name(name: object) -> str:
@@ -17,16 +19,17 @@ def game_name(name: object) -> str:
     return one_of("game", name.replace(" ", "") if isinstance(name, str) else name, GAMES)
 
 
-def definition(name: str) -> "GameSpec":
+def definition(name: str, history: int = 0) -> "GameSpec":
     """Look up a game, to read its observations by field and translate its actions.
 
     Args:
         name: "piquet" or "le14".
+        history: The number of events at the end of each observation.
 
     Returns:
         The game's spec.
     """
-    return _load(game_name(name))
+    return _load(game_name(name)).with_history(history)
 
 
 @cache

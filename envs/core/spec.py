@@ -2,10 +2,10 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from types import ModuleType
-from typing import Annotated, Any, Generic, NamedTuple, Protocol
+from typing import Annotated, Any, Generic, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -14,6 +14,7 @@ from typing_extensions import TypeVar
 
 from quatorze.envs.core import loops
 from quatorze.envs.core.events import Event, Transition
+from quatorze.envs.core.history import EVENT_BYTES, EventFormat, check_history
 from quatorze.envs.core.layout import Field, Layout
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.scene import Scene
@@ -43,6 +44,9 @@ class Kernels:
     redact: Kernel[[Record, int], None]  # erase what the seat cannot know
     resample: Kernel[[Record, int, int, Ints], None]  # fill in the erased cards, by a key
     count_action: Kernel[[Record, int, Counts], None]  # add an action to each seat's figures
+    # These report events as `envs/core/history.py` describes, and return how many.
+    opening_events: Kernel[[Record, Ints], int]
+    action_events: Kernel[[Record, int, Record, Ints], int]  # from the states before and after
 
 
 class Figures(NamedTuple):
@@ -81,6 +85,8 @@ class GameSpec(Generic[V]):
     Attributes:
         observation: The named fields of an observation.
         hidden: The fields that a seat cannot see, which `env.state()` adds.
+        events: What the bytes of the `history` field mean.
+        history: The number of events in that field. With 0 there is no such field.
         narrate: The events that a seat learns of from a transition.
         comment: The same as lines for a person, with reasons. A seat of None sees every card.
         draw: The scene, from one seat's view or from all views and the true state.
@@ -94,6 +100,7 @@ class GameSpec(Generic[V]):
     kernels: Kernels
     observation: Layout
     hidden: Layout
+    events: EventFormat
     figures: Figures
     view: type[V]
     notation: Notation
@@ -105,16 +112,38 @@ class GameSpec(Generic[V]):
     prompt: Callable[[V], str]
     encoding_version: int = 0
     rules_version: int = 1
+    history: int = 0
+    _plain: "GameSpec[V] | None" = None
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.history:
+            return GameSpec.with_history, (self.plain, self.history)
         return pkgutil.resolve_name, (f"quatorze.envs.{self.name}.spec:SPEC",)
 
     def __repr__(self) -> str:
-        return f"<{self.title}, encoding v{self.encoding_version}>"
+        history = f", history {self.history}" if self.history else ""
+        return f"<{self.title}, encoding v{self.encoding_version}{history}>"
+
+    @property
+    def plain(self) -> "GameSpec[V]":
+        """The same game with no history. Games, views and agents all hold this one spec."""
+        return self._plain or self
+
+    def with_history(self, history: int) -> "GameSpec[V]":
+        """The same game with this many events at the end of each observation."""
+        history = check_history(history)
+        return self.plain._extended(history) if history else self.plain
+
+    @cache  # noqa: B019
+    def _extended(self, history: int) -> "GameSpec[V]":
+        observation = Layout(*self.observation.fields.values(), self.events.field(history))
+        return replace(self, observation=observation, history=history, _plain=self)
 
     @cache  # noqa: B019 (a spec lives as long as the process)
     def specialise(self, module: ModuleType, **names: object) -> Any:
         """This game's copy of a module of kernels that is written for any game."""
+        if self.history:
+            return self.plain.specialise(module, **names)
         game = ModuleType(self.name)  # Numba reads the attributes of modules only
         vars(game).update(vars(self.kernels))
         return specialise(
@@ -165,12 +194,30 @@ class GameSpec(Generic[V]):
             seat: The observer.
 
         Returns:
-            The seat's observation and its action mask.
+            The seat's observation and its action mask. A state has no history, so none is added.
         """
-        observation = np.empty(self.observation.size, np.uint8)
+        observation = np.empty(self.plain.observation.size, np.uint8)
         mask = np.empty(self.num_actions, np.int8)
         self.loops.look(states, seat, observation, mask)
         return observation, mask
+
+    def history_text(self, observation: NDArray[Any]) -> list[str]:
+        """Put the history at the end of an observation into words.
+
+        Args:
+            observation: One observation, with a history of any length.
+
+        Returns:
+            A line for each event, oldest first.
+        """
+        array, start = np.asarray(observation), self.plain.observation.size
+        if array.ndim != 1 or len(array) <= start or (len(array) - start) % EVENT_BYTES:
+            raise InputError(
+                f"expected one observation with a history, which is {start} values and then "
+                f"{EVENT_BYTES} for each event, not shape {array.shape}"
+            )
+        events = array[start:].astype(np.uint8).reshape(-1, EVENT_BYTES)[::-1].tolist()
+        return [self.events.text(*event) for event in events if event[0]]
 
     @staticmethod
     def is_legal(states: Records, action: int) -> bool:
@@ -236,9 +283,12 @@ class GameSpec(Generic[V]):
         """Raise an InputError for an action that is out of range or, with `legal`, illegal."""
         env = self.loops.first_refused(states, actions, legal)
         if env >= 0:
-            name = f"the action of environment {env}"
-            action = whole_number(name, actions[env], 0, self.num_actions - 1)
-            raise IllegalMove(f"environment {env}: {self.outside_mask(action)}")
+            self.refuse(env, actions[env])
+
+    def refuse(self, env: int, action: int) -> NoReturn:
+        """Raise the InputError for an environment's action that is out of range or illegal."""
+        action = whole_number(f"the action of environment {env}", action, 0, self.num_actions - 1)
+        raise IllegalMove(f"environment {env}: {self.outside_mask(action)}")
 
     def outside_mask(self, action: int) -> str:
         """The error message for an illegal action."""

@@ -42,5 +42,11 @@ def take_records(records: Records, rows: Ints) -> Records:
     return records.view(np.uint8).reshape(len(records), -1)[rows].view(records.dtype)[:, 0]
 
 
+def put_records(records: Records, rows: Ints, new: Records) -> None:
+    """`records[rows] = new`, copied as plain bytes."""
+    plain = np.dtype((np.void, records.itemsize))
+    records.view(plain)[rows] = new.view(plain)
+
+
 def legal_actions(state: Record) -> list[int]:
     return np.unpackbits(state["legal"].view(np.uint8), bitorder="little").nonzero()[0].tolist()

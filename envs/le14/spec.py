@@ -5,6 +5,7 @@ from quatorze.envs.le14.encoding import HIDDEN, OBSERVATION, observe, reveal, wr
 from quatorze.envs.le14.figures import FIGURES, count_action
 from quatorze.envs.le14.hidden.redaction import redact
 from quatorze.envs.le14.hidden.resampling import resample
+from quatorze.envs.le14.history import EVENTS, action_events, opening_events
 from quatorze.envs.le14.options import Le14Rules
 from quatorze.envs.le14.rules import apply, deal, margin, score, start
 from quatorze.envs.le14.state import ACTIONS, STATE
@@ -35,9 +36,12 @@ SPEC = GameSpec(
         redact=redact,
         resample=resample,
         count_action=count_action,
+        opening_events=opening_events,
+        action_events=action_events,
     ),
     observation=OBSERVATION,
     hidden=HIDDEN,
+    events=EVENTS,
     figures=FIGURES,
     view=Le14View,
     notation=notation,

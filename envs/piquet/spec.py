@@ -5,6 +5,7 @@ from quatorze.envs.piquet.encoding import HIDDEN, OBSERVATION, observe, reveal, 
 from quatorze.envs.piquet.figures import FIGURES, count_action
 from quatorze.envs.piquet.hidden.redaction import redact
 from quatorze.envs.piquet.hidden.resampling import resample
+from quatorze.envs.piquet.history import EVENTS, action_events, opening_events
 from quatorze.envs.piquet.options import PiquetRules
 from quatorze.envs.piquet.rules import apply, deal, margin, score, start
 from quatorze.envs.piquet.state import ACTIONS, STATE
@@ -35,9 +36,12 @@ SPEC = GameSpec(
         redact=redact,
         resample=resample,
         count_action=count_action,
+        opening_events=opening_events,
+        action_events=action_events,
     ),
     observation=OBSERVATION,
     hidden=HIDDEN,
+    events=EVENTS,
     figures=FIGURES,
     view=PiquetView,
     notation=notation,

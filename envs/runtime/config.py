@@ -43,8 +43,9 @@ class EnvConfig:
         on_illegal: str,
         rules: Mapping[str, Any],
         dtype: Any = np.uint8,
+        history: int = 0,
     ) -> None:
-        self.spec = definition(game)
+        self.spec = definition(game, history)
         self.rules = self.spec.rules.parse(rules)
         self.by_margin = one_of("reward", reward, ("win", "margin")) == "margin"
         self.raises = one_of("on_illegal", on_illegal, ("lose", "raise")) == "raise"
@@ -59,6 +60,7 @@ class EnvConfig:
         reward: str = "win",
         on_illegal: str = "lose",
         dtype: Any = np.uint8,
+        history: int = 0,
         **rules: Any,
     ) -> Self:
         """Read the keywords that all the forms share.
@@ -69,9 +71,10 @@ class EnvConfig:
             on_illegal: After an action outside the mask, "lose" forfeits the game and "raise"
                 raises IllegalMove.
             dtype: The type of the observations. It changes no value.
+            history: The number of events at the end of each observation.
             **rules: The game's options.
         """
-        return cls(game, reward, on_illegal, rules, dtype)
+        return cls(game, reward, on_illegal, rules, dtype, history)
 
     def space(self, high: NDArray[np.uint8] | None = None) -> spaces.Box:
         """A new space for one observation, or for another array with these upper limits."""
@@ -94,7 +97,7 @@ class EnvConfig:
         if not options or options.get("record") is None:
             return None
         game = from_record(options["record"], seed=key % 2**64)
-        if game.definition is not self.spec or game.num_players != self.rules.seats:
+        if game.definition is not self.spec.plain or game.num_players != self.rules.seats:
             raise InputError(
                 f"the record is of {game.name} for {game.num_players} players, and this "
                 f"environment is {self.spec.name} for {self.rules.seats}"

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.envs.core.rng import key_for
-from quatorze.envs.core.state import NOBODY
+from quatorze.envs.core.state import NOBODY, copy_states
 from quatorze.envs.io.errors import IllegalMove
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.runtime import recorder_loops
 from quatorze.envs.runtime.config import EnvConfig
+from quatorze.envs.runtime.histories import Histories
 from quatorze.envs.runtime.player import Player
 from quatorze.envs.runtime.runner import GameRunner
 
@@ -28,7 +29,7 @@ COLUMNS = {
 Rows = dict[str, NDArray[Any]]
 # Games played at once. It is fixed, as a network's output changes slightly with the batch's size.
 _ENVS, _SLOW_ENVS = 256, 2
-_ROWS = 8192
+_ROWS, _BYTES = 8192, 2**23  # the most rows in a chunk, and bytes of their observations
 
 
 def record(
@@ -55,22 +56,29 @@ def record(
         if in_text:  # every exchange then picks its cards in the order of the notation
             moves = (step.move for step in runner.game(0)._steps[1:])
             actions = np.array([action for move in moves for action in spec.to_actions(move)])
-        yield first + len(numbers), _rows(runner, numbers, envs, actions, config.by_margin)
+        yield first + len(numbers), _rows(config, runner, numbers, envs, actions)
 
 
 def _rows(
-    runner: GameRunner, numbers: Ints, all_envs: Ints, all_actions: Ints, by_margin: bool
+    config: EnvConfig, runner: GameRunner, numbers: Ints, all_envs: Ints, all_actions: Ints
 ) -> Iterator[Rows]:
-    spec, loops = runner.spec, runner.spec.specialise(recorder_loops)
+    spec, loops = config.spec, runner.spec.specialise(recorder_loops)
     truncated = runner.states["truncated"] != 0
     rewards = np.empty((len(numbers), runner.rules.seats), np.float32)
-    loops.pay_and_rewind(runner.states, by_margin, rewards)
-    for start in range(0, len(all_envs), _ROWS):
-        envs, actions = all_envs[start : start + _ROWS], all_actions[start : start + _ROWS]
+    loops.pay_and_rewind(runner.states, config.by_margin, rewards)
+    if spec.history:
+        histories = Histories(spec, len(numbers), runner.rules.seats, spec.history)
+        histories.begin(runner.states, runner.all)
+        replayed = copy_states(runner.states)
+    at_once = min(_ROWS, _BYTES // spec.observation.size)
+    for start in range(0, len(all_envs), at_once):
+        envs, actions = all_envs[start : start + at_once], all_actions[start : start + at_once]
         observations = np.empty((len(envs), spec.observation.size), np.uint8)
         masks = np.empty((len(envs), spec.num_actions), np.int8)
         seats = np.empty(len(envs), np.int64)
         loops.replay_rows(runner.states, envs, actions, observations, masks, seats)
+        if spec.history:
+            histories.play(replayed, envs, actions, observations)
         rows = {
             "observations": observations,
             "masks": masks.view(np.bool_),

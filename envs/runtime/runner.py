@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.envs.core.game import Game
+from quatorze.envs.core.history import EVENT_BYTES
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
-from quatorze.envs.core.state import NOBODY, repeat_record, take_records
+from quatorze.envs.core.state import NOBODY, copy_states, put_records, repeat_record, take_records
 from quatorze.envs.core.transcript import Transcript
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import Floats, Ints, Records
 from quatorze.envs.runtime import runner_loops
 from quatorze.envs.runtime.failures import can_fail, raise_failures
+from quatorze.envs.runtime.histories import Histories
 from quatorze.envs.runtime.player import Games, Player
 from quatorze.envs.runtime.policy import POLICY_STATE
 from quatorze.envs.runtime.runner_loops import LOG_FULL, NO_ACTION, SLOT
@@ -27,7 +29,7 @@ class GameRunner:
     """Plays many games at once, with a player in each seat.
 
     Args:
-        spec: The game.
+        spec: The game. Its `history` is the external player's; the others each get their own.
         rules: Its options.
         players: One for each seat. `slots["rotation"]` says where they sit in each game. The first
             may be None, for an external player: play stops at its turn, and the caller moves.
@@ -48,7 +50,7 @@ class GameRunner:
         skip_forced: bool = False,
         count_figures: bool = False,
     ) -> None:
-        self.spec, self.rules = spec, rules
+        self.spec, self.rules = spec.plain, rules
         self.players = {number: player for number, player in enumerate(players) if player}
         self.states = spec.new_states(rules, num_envs)
         self.slots, self.all = np.zeros(num_envs, SLOT), np.arange(num_envs)
@@ -76,7 +78,17 @@ class GameRunner:
         self._makes_views = bool(self._copies or self._listeners)
         self._yet_to_act = np.ones((num_envs, len(players)), np.bool_)
         self._yet_to_end = np.zeros(num_envs, np.bool_)
-        self._log = np.zeros(64 * num_envs if keep_actions or self._makes_views else 0, np.int64)
+        self._history_lengths = [
+            (player.hooks.history if player.mode == "act" else 0) if player else spec.history
+            for player in players
+        ]
+        # Histories come from replaying the log on a copy of the states, so `advance` pays nothing.
+        longest = max(self._history_lengths)
+        self._histories = Histories(self.spec, num_envs, rules.seats, longest) if longest else None
+        self._replayed_states = copy_states(self.states[: num_envs if longest else 0])
+        self._replayed = 0  # entries of the log
+        logs = keep_actions or self._makes_views or longest
+        self._log = np.zeros(64 * num_envs if logs else 0, np.int64)
         self._transcripts: dict[int, Transcript] = {}
         self._transcribed = 0  # entries of the log
         self._idle = np.full(num_envs, NO_ACTION)
@@ -114,7 +126,11 @@ class GameRunner:
                 self._transcripts[env] = Transcript(self.spec, self.rules, opening)
                 for number, copies in self._copies.items():
                     copies[env].new_game(self._seed(env, number))
-        self._log[:1] = self._transcribed = 0
+        if self._histories:
+            self._replay(self._histories)
+            put_records(self._replayed_states, envs, take_records(self.states, envs))
+            self._histories.begin(self.states, envs, recorded)
+        self._log[:1] = self._transcribed = self._replayed = 0
         self.advance(envs, self._idle, ask)
 
     def reset_batched_players(self) -> None:
@@ -209,12 +225,28 @@ class GameRunner:
             self._run(self.all[env : env + 1], np.array([action]))
         return last
 
-    def observe(self, envs: Ints, number: int) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
-        """New arrays with this player's observations and masks."""
-        observations = np.empty((len(envs), self.spec.observation.size), np.uint8)
+    def observe(
+        self, envs: Ints, number: int, history: int | None = None
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """New arrays with this player's observations and masks.
+
+        `history` replaces the player's own length, and may be any that a player here has.
+        """
+        history = self._history_lengths[number] if history is None else history
+        size = self.spec.observation.size + EVENT_BYTES * history
+        observations = np.empty((len(envs), size), np.uint8)
         masks = np.empty((len(envs), self.spec.num_actions), np.int8)
         self.loops.look.unchecked(self.states, self.slots, envs, number, observations, masks)
+        if history and self._histories:
+            self._replay(self._histories)
+            seats = (self.slots["rotation"][envs] + number) % self.rules.seats
+            self._histories.write(envs, seats, observations)
         return observations, masks
+
+    def _replay(self, histories: Histories) -> None:
+        entries = self._log[self._replayed + 1 : self._log[0] + 1]
+        histories.play(self._replayed_states, entries >> 16, entries & 0xFFFF)
+        self._replayed = int(self._log[0])
 
     def logged_actions(self) -> tuple[Ints, Ints]:
         """The environment and action of each step since the last `start`, by environment."""

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import check_seed, env_keys, key_for
 from quatorze.envs.core.state import NOBODY, take_records
-from quatorze.envs.io.errors import IllegalMove, InputError, whole_number
+from quatorze.envs.io.errors import InputError, whole_number
 from quatorze.envs.io.memory import enough_memory
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.runtime.config import EnvConfig, step_limit
+from quatorze.envs.runtime.histories import describe_size, history_bytes
 from quatorze.envs.runtime.player import Player
 from quatorze.envs.runtime.runner import GameRunner
 
@@ -89,8 +90,9 @@ class SingleAgentCore:
         arrays = 4 * (
             self.spec.observation.size * self.config.dtype.itemsize + self.spec.num_actions
         )
+        arrays += history_bytes(self.config.rules.seats, self.spec.history)
         size = self.num_envs * (self.spec.kernels.STATE.itemsize + arrays)
-        return enough_memory(f"num_envs={self.num_envs:,}", size)
+        return enough_memory(describe_size(self.num_envs, self.spec.history), size)
 
     def check_seeds(self, given: object) -> Seeds:
         """A seed, or a list with one for each environment, checked. None gives a fresh seed."""
@@ -191,7 +193,7 @@ class SingleAgentCore:
         if (
             row := self.spec.loops.first_refused.unchecked(states, actions, self.config.raises)
         ) >= 0:
-            self._refuse(envs[row], actions[row])
+            self.spec.refuse(envs[row], actions[row])
         self.runner.advance(envs, actions)
         self._steps += 1
         if restarting is not None:
@@ -204,11 +206,6 @@ class SingleAgentCore:
             outcome.truncated[self.lengths(self.runner.all) >= self._max_steps] = True
             ended = int(np.count_nonzero(outcome.terminated | outcome.truncated))
         return outcome, ended
-
-    def _refuse(self, env: int, action: int) -> None:
-        name = f"environment {env}"
-        action = whole_number(f"the action of {name}", action, 0, self.spec.num_actions - 1)
-        raise IllegalMove(f"{name}: {self.spec.outside_mask(action)}")
 
     def restart(self, outcome: Outcome, ended: Ints) -> NDArray[Any]:
         """Begin these environments' next games, and show them in `outcome`.

@@ -37,6 +37,7 @@ def write_dataset(
     seed: int = 0,
     *,
     reward: str = "win",
+    history: int = 0,
     overwrite: bool = False,
     rules: Mapping[str, Any] | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -52,6 +53,8 @@ def write_dataset(
         games: How many to play, each on a fresh deal.
         seed: Fixes the deals and the agents' randomness.
         reward: What the returns measure: "win" or "margin".
+        history: The number of events at the end of each observation. Each agent still plays with
+            the number that it asks for.
         overwrite: Replace a dataset that is already in the folder.
         rules: The game's options.
         progress: Called with the games done and their total.
@@ -64,7 +67,7 @@ def write_dataset(
         raise WrongType(f"agents must be a list of one or more, not {quoted(agents)}")
     spec = definition(game)
     options = spec.rules.merged(spec.rules.for_seats(len(agents)), rules, options).changed()
-    config = EnvConfig(game, reward, "raise", options)
+    config = EnvConfig(game, reward, "raise", options, history=history)
     seats = config.rules.seats
     if len(agents) > seats:
         raise InputError(f"{len(agents)} agents are too many for a table of {seats}")
@@ -87,6 +90,7 @@ def write_dataset(
             "quatorze": metadata.version("quatorze"),
             "game": spec.name,
             "encoding_version": spec.encoding_version,
+            **({"history": config.spec.history} if history else {}),
             "rules": config.rules.changed(),
             "agents": [one.label for one in line_up],
             "reward": "margin" if config.by_margin else "win",

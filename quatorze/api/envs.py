@@ -89,6 +89,7 @@ def make_vec_env(
     reward: str = "win",
     on_illegal: str = "lose",
     dtype: Any = np.uint8,
+    history: int = 0,
     max_episode_steps: int | None = None,
     **options: Any,
 ) -> "SingleAgentVecEnv":
@@ -103,6 +104,7 @@ def make_vec_env(
         reward: "win" or "margin".
         on_illegal: An action outside the mask loses the game ("lose"), or is an error ("raise").
         dtype: The type of the observations. VecNormalize needs np.float32.
+        history: The number of events at the end of each of the learner's observations.
         max_episode_steps: Truncate a game after this many of the learner's actions.
         **options: The game's options.
 
@@ -111,7 +113,7 @@ def make_vec_env(
     """
     from quatorze.training.vec_env import SingleAgentVecEnv  # imports torch
 
-    options |= {"reward": reward, "on_illegal": on_illegal, "dtype": dtype}
+    options |= {"reward": reward, "on_illegal": on_illegal, "dtype": dtype, "history": history}
     core = _vector_core(
         game, num_envs, opponent=opponent, seat=seat, max_episode_steps=max_episode_steps, **options
     )

@@ -60,7 +60,7 @@ class Imitation:
             )
             raise_failures(self._teacher, runner.states, self._policy_states)
             return actions
-        visible = self._observations[:, : runner.spec.observation.size]
+        visible = runner.observe(runner.all, 0, self._teacher.hooks.history)[0]
         return self._teacher.act(visible, self._vec_env.action_masks())
 
     def train(self, policy: CardsPolicy, learning_rate: float) -> dict[str, float]:
