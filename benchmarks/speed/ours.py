@@ -42,8 +42,8 @@ def pettingzoo_loop(name: str, rules: Options) -> Workload:
     return workload
 
 
-def batch(game: str, rules: Options, num_envs: int) -> Workload:
-    games = Batch(game, num_envs, 0, **rules)
+def batch(game: str, rules: Options, num_envs: int, history: int = 0) -> Workload:
+    games = Batch(game, num_envs, 0, history=history, **rules)
     games.reset()
 
     def workload() -> tuple[int, int]:

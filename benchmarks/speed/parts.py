@@ -57,6 +57,12 @@ def _batch() -> Comparisons:
         yield Comparison(work, STEPS, batch, rate(FILLING, ours.filling, *setup, NUM_ENVS))
 
 
+def _history() -> Comparisons:
+    for work, setup in SETUPS.items():
+        off, on = (rate(f"history={n}", ours.batch, *setup, NUM_ENVS, n) for n in (0, 64))
+        yield Comparison(f"{work}, {on.name}", STEPS, on, off, 0.5)
+
+
 def _bots() -> dict[str, Meter]:
     return {
         name: rate(f"OpenSpiel {name}, random bots", peers.open_spiel_bots, name)
@@ -155,6 +161,7 @@ def parts(train: Callable[..., Any], make_vec_env: Callable[..., Any]) -> dict[s
     return {
         "pettingzoo": Part("The PettingZoo loop", _pettingzoo),
         "batch": Part(f"A batch of {NUM_ENVS:,} with observations and masks", _batch),
+        "history": Part(f"A batch of {NUM_ENVS:,} with history", _history),
         "kernel": Part("Whole games inside the kernel", _kernel),
         "vecenv": Part(
             f"The SB3 VecEnv, {NUM_VEC_ENVS} lanes against greedy", lambda: _vec_env(make_vec_env)
