@@ -68,7 +68,7 @@ newest:
 	$(NEWEST_PYTHON) -m venv --clear --system-site-packages .venv/newest
 	grep -v '^torch==' constraints.txt > .venv/newest/constraints.txt
 	.venv/newest/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
-		-c .venv/newest/constraints.txt -e . hypothesis pytest pytest-xdist
+		-c .venv/newest/constraints.txt -e '.[tune]' hypothesis pytest pytest-xdist
 	.venv/newest/bin/python -m pytest -q $(PORTABLE)
 
 .venv/.base: pyproject.toml constraints.txt
