@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from quatorze.agents.base import BaseAgent, takes_games
+from quatorze.agents.base import BaseAgent
 from quatorze.agents.global_state import network_threads, preserved_generators
 from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.networks import Architecture, ValueHead
@@ -66,10 +66,6 @@ class NetworkAgent(BaseAgent):
 
     @network_threads()
     def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
-        """The softmax of the logits. None for a Q-network, or if `act` keeps a memory."""
-        sb3_policy = getattr(self.actor, "policy", None)
-        if takes_games(self.act) or (sb3_policy and not hasattr(sb3_policy, "get_distribution")):
-            return None
         logits = self._forward(observations, masks)[0].cpu().double()
         illegal = torch.tensor(np.logical_not(masks))
         return logits.masked_fill(illegal, -torch.inf).softmax(dim=1).numpy()

@@ -9,7 +9,7 @@ rise and fall with the strength of whichever snapshot was played last.
 
 import copy
 from collections import deque
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -29,8 +29,18 @@ from quatorze.training.run.progress import TrainingState
 LEARNING_RATE, MINIBATCH = 0.005, 1024
 MAX_LAG = 200_000  # steps, in which a new head catches up with a trained actor
 # For recalibration: so many samples from each of so many recent rollouts
-KEPT_SAMPLES, KEPT_ROLLOUTS = 1024, 4
+KEPT_SAMPLES, KEPT_ROLLOUTS = 256, 16
 RECALIBRATION_RATE, RECALIBRATION_STEPS = 0.01, 40
+
+
+class Samples(NamedTuple):
+    """Positions kept from one rollout. Their returns are revised until their games end."""
+
+    observations: Any
+    masks: Any
+    returns: Any
+    envs: Any
+    unfinished: Any
 
 
 class ValueLearner(BaseCallback):
@@ -57,7 +67,7 @@ class ValueLearner(BaseCallback):
             except (KeyError, RuntimeError):
                 raise InputError("cannot resume: the value head does not fit the network") from None
         self._optimiser = torch.optim.Adam(self._head.parameters(), LEARNING_RATE, fused=True)
-        self._kept: deque[list[Tensor]] = deque(maxlen=KEPT_ROLLOUTS)
+        self._kept: deque[Samples] = deque(maxlen=KEPT_ROLLOUTS)
         self._calibrated: ValueHead | None = self._head  # None once the actor has changed
         self._paused = False
         # The critic is given the actor's summary, so the head needs no pass of its own.
@@ -68,6 +78,8 @@ class ValueLearner(BaseCallback):
         pause = against_snapshot and SELF in self._config.opponents and bool(self._kept)
         if self._paused and not pause:
             self._head.load_state_dict(self._recalibrated().state_dict())
+            for samples in self._kept:  # their games may have ended unseen
+                samples.unfinished[:] = False
         self._paused, self._calibrated = pause, None
         return None if pause else self
 
@@ -84,7 +96,8 @@ class ValueLearner(BaseCallback):
         """A copy whose last layer fits the actor as it is now: each update shifts the summaries."""
         if self._calibrated is None:
             head = self._calibrated = copy.deepcopy(self._head)
-            observations, masks, returns = map(torch.cat, zip(*self._kept, strict=True))
+            columns = (np.concatenate(column) for column in zip(*self._kept, strict=True))
+            observations, masks, returns, *_ = map(torch.from_numpy, columns)
             device = self._policy.device
             with torch.no_grad():
                 summaries = self._policy.actor(observations.to(device), masks.bool().to(device))[1]
@@ -116,28 +129,37 @@ class ValueLearner(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
-        returns, vec_env = self._returns(), self.locals["env"]
+        (returns, unfinished), vec_env = self._returns(), self.locals["env"]
         envs = vec_env.blocks[SELF].envs if SELF in self._config.opponents else slice(None)
         order = self._rng.permutation(np.arange(returns.size).reshape(returns.shape)[:, envs].flat)
         summaries, targets = torch.cat(self._summaries).cpu(), torch.from_numpy(returns.ravel())
         for rows in torch.from_numpy(order).split(MINIBATCH):
             values = self._head(summaries.index_select(0, rows))
             _descend(self._optimiser, mse_loss(values, targets[rows]))
+        for old in self._kept:
+            old.returns[old.unfinished] = returns[0, old.envs[old.unfinished]]
+            old.unfinished[:] &= unfinished[0, old.envs]
         buffer = self.locals["rollout_buffer"]
         visible = buffer.observations[..., : self._spec.observation.size]
         kept = np.unravel_index(order[:KEPT_SAMPLES], returns.shape)
-        self._kept.append([torch.tensor(a[kept]) for a in (visible, buffer.action_masks, returns)])
+        masks = buffer.action_masks[kept]
+        self._kept.append(Samples(visible[kept], masks, returns[kept], kept[1], unfinished[kept]))
         self._lag = max(0, self._lag - self._config.rollout_steps)
 
-    def _returns(self) -> Any:
-        """By step and environment: the game's reward, or its value as the rollout ends."""
+    def _returns(self) -> tuple[Any, Any]:
+        """By step and environment: the return, and whether the game outlasts the rollout.
+
+        The return is the game's reward or, if it is unfinished, its value as the rollout ends.
+        """
         with torch.no_grad():  # PPO's last call of the critic was for the end of the rollout
             latest = self._head(self._summary.cpu()).numpy()
         returns = np.empty((len(self._endings), len(latest)), np.float32)
+        unfinished = np.ones(returns.shape, np.bool_)
         for step, (ended, rewards) in reversed(list(enumerate(self._endings))):
             latest[ended] = rewards
             returns[step] = latest
-        return returns
+            unfinished[: step + 1, ended] = False
+        return returns, unfinished
 
 
 def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

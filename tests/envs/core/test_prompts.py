@@ -19,7 +19,7 @@ WORDING = {
         ({"variant": "rubicon"}, ": 3 for three cards and", "ruff"),
         ({"variant": "rubicon"}, "(capot) scores 40", "blank 5"),
         ({"variant": "rubicon", "partie": True}, "100 plus their sum", "is one deal"),
-        ({"elder": 0}, "Player 0 is elder", "cut"),
+        ({"elder": 0}, "Player 0 is elder", "A cut"),
         ({"declarations": "manual"}, "A pass counts as", "made for you"),
         ({"deals": 3}, "3 deals", "is one deal"),
         ({"target": 150}, "reach 150", "is one deal"),
