@@ -268,7 +268,8 @@ class Store:
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[Store]:
     try:
-        with contextlib.closing(sqlite3.connect(path, _PATIENCE, factory=_Patient)) as database:
+        database = sqlite3.connect(path, timeout=_PATIENCE, factory=_Patient)
+        with contextlib.closing(database):
             yield Store(path, database)
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damage
         raise InputError(f"cannot use {path}: {error}") from None

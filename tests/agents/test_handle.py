@@ -30,7 +30,9 @@ def with_act(act):
 
 
 @pytest.mark.parametrize(
-    "act", [None, 3, torch.nn.ReLU(), torch.nn.functional.relu, torch.tanh], ids=str
+    "act",
+    [None, 3, torch.nn.ReLU(), torch.nn.functional.relu, torch.tanh],
+    ids=["none", "number", "module", "function", "builtin"],
 )
 def test_a_plain_objects_other_attributes_change_nothing(act, tmp_path):
     agent = with_act(act)
