@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from quatorze.agents.base import BaseAgent
+from quatorze.agents.base import BaseAgent, hooks_of
 from quatorze.agents.global_state import network_threads, preserved_generators
 from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.networks import Architecture, ValueHead
@@ -86,7 +86,7 @@ class NetworkAgent(BaseAgent):
     def choose(self, view: View) -> str:
         check_view(view)
         self.check(view.definition, view.rules)
-        return choose_by_acting(self, view)
+        return choose_by_acting(self, view, hooks_of(self))
 
     def policy_for(self, definition: GameSpec, rules: Rules) -> "NetworkAgent":
         """The agent that plays this game. Only `pretrained` has more than one."""

@@ -15,12 +15,15 @@ from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import Tensor, nn
 
-from quatorze.agents.base import hooks_of
 from quatorze.agents.global_state import network_threads, preserved_generators
-from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.neural.saved import NetworkAgent, switches
-from quatorze.agents.neural.sb3_inputs import OBSERVATION, Inputs, check_statistics, load_statistics
-from quatorze.envs.core.game import View
+from quatorze.agents.neural.sb3_inputs import (
+    OBSERVATION,
+    Inputs,
+    check_statistics,
+    history_of,
+    load_statistics,
+)
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, as_path, named_values
@@ -83,7 +86,7 @@ class Sb3Agent(NetworkAgent):
 
     def check(self, definition: GameSpec, rules: Rules) -> None:
         actor: Any = self.actor
-        needed = (definition.observation.size,), definition.num_actions
+        needed = (definition.with_history(self.history).observation.size,), definition.num_actions
         found = actor.inputs.shapes[OBSERVATION], getattr(actor.policy.action_space, "n", None)
         if found != needed:
             raise InputError(
@@ -110,11 +113,6 @@ class RecurrentSb3Agent(Sb3Agent):
         actions = super().act(observations, masks)
         self._states[:, :, games.ids], self.actor.before = self.actor.after, None
         return actions
-
-    def choose(self, view: View) -> str:
-        check_view(view)
-        self.check(view.definition, view.rules)
-        return choose_by_acting(self, view, hooks_of(self))
 
 
 @network_threads()
@@ -183,4 +181,6 @@ def _agent(
     else:
         raise InputError(f"{name} is neither an actor-critic model, such as MaskablePPO, nor a DQN")
     agent.statistics = statistics
+    if history := history_of(policy.observation_space):
+        agent.history = history
     return agent

@@ -11,6 +11,8 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
+from quatorze.envs.core.history import EVENT_BYTES, MAX_HISTORY
+from quatorze.envs.core.registry import GAMES, definition
 from quatorze.envs.io.errors import InputError
 
 OBSERVATION, MASK = "observation", "action_mask"
@@ -56,6 +58,18 @@ class Inputs(nn.Module):
         given = {OBSERVATION: observations, MASK: masks}
         given |= {key: normalise(given[key]) for key, normalise in self.normalisers.items()}
         return {key: given[key] for key in self.shapes} if self.is_dict else given[OBSERVATION]
+
+
+def history_of(space: spaces.Space[Any]) -> int:
+    """The `history` of the environment that has this space. Stacked frames have other limits."""
+    high = np.ravel(getattr(_by_key(space)[OBSERVATION], "high", ()))
+    for spec in map(definition, GAMES):
+        events = (len(high) - spec.observation.size) // EVENT_BYTES
+        if 0 < events <= MAX_HISTORY and np.array_equal(
+            high, spec.with_history(events).observation.high
+        ):
+            return events
+    return 0
 
 
 def _by_key(value: Any) -> Mapping[str, Any]:

@@ -246,3 +246,18 @@ def test_what_cannot_be_inspected_is_refused_with_the_reason():
     ]:
         with pytest.raises(InputError, match=reason):
             quatorze.inspect(*arguments)
+
+
+@every_game
+def test_an_agent_is_inspected_with_the_history_that_it_asks_for(game):
+    class Counting(quatorze.BaseAgent):
+        history = 8
+
+        def action_probabilities(self, observations, masks):
+            return masks
+
+        def state_values(self, observations, masks):
+            return observations[:, -16:].sum(axis=1)
+
+    view = views(game)[6]
+    assert quatorze.inspect(Counting(), view).value == view.observation(8)[-16:].sum() > 0

@@ -118,6 +118,20 @@ def test_normalised_rewards_need_no_statistics_and_wrong_ones_are_refused(tmp_pa
         quatorze.make_agent(plain, vecnormalize=wide)
 
 
+@pytest.mark.parametrize("game", ["piquet", "le14"])
+def test_a_model_plays_with_the_history_that_it_was_trained_with(game, tmp_path):
+    model = MaskablePPO("MlpPolicy", one_seat(game, history=16, dtype=np.float32), **ON_POLICY)
+    agent = quatorze.make_agent(name := saved(model, tmp_path))
+    assert agent.history == 16
+    assert quatorze.match(game, [name, "greedy"], 2).forfeits == 0
+    view = quatorze.new_game(game, 0).view()
+    expected = quatorze.build_move(
+        view, lambda seen, mask: model.predict(seen, action_masks=mask, deterministic=True)[0], 16
+    )
+    assert agent.choose(view) == expected
+    assert quatorze.inspect(agent, view).probabilities[expected] > 0
+
+
 def test_a_model_of_another_width_is_refused():
     with pytest.raises(InputError, match=r"shape \(826,\).* piquet needs \(413,\)"):
         quatorze.match("piquet", [PPO("MlpPolicy", VecFrameStack(vec_env(), 2)), "greedy"], 1)
