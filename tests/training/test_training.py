@@ -82,6 +82,12 @@ def test_a_warm_start_learns_its_teacher_and_is_recorded(tmp_path):
     assert quatorze.make_agent(run).about["training"]["warm_start"] == "heuristic"
 
 
+@pytest.mark.parametrize("teacher", ["random", "greedy", "shed", "outs", "heuristic"])
+def test_a_teacher_is_followed_after_any_move_of_the_learner(teacher, tmp_path):
+    run = tiny_run("le14", tmp_path, warm_start=teacher, warm_start_steps=2048)
+    assert all(weight.isfinite().all() for weight in quatorze.make_agent(run).actor.parameters())
+
+
 def test_a_warm_start_teaches_the_critic_who_is_ahead():
     config = Config.of({"game": "le14", "lanes": 128, "shaping": 0, "opponent": "shed"})
     teacher, spec = handle("shed", "le14"), quatorze.definition("le14")

@@ -79,17 +79,22 @@ class Imitation:
         start = time.perf_counter()
         targets = tensor(self._teacher_actions()).long()
         self._teacher_seconds += time.perf_counter() - start
-        log_probs, values = policy.log_probs_and_values(
-            tensor(self._observations), self._vec_env.action_masks()
-        )
+        masks = self._vec_env.action_masks()
+        log_probs, values = policy.log_probs_and_values(tensor(self._observations), masks)
         own = torch.rand(len(targets), device=policy.device) < _OWN_MOVES
+        taught = torch.ones_like(own)
+        if self._teacher.ours:
+            # A built-in cannot finish a kind of move that it never begins, as `greedy` a swap.
+            taught = tensor(masks).gather(1, targets[:, None])[:, 0].bool()
+        own |= ~taught
         actions = torch.where(own, sample(log_probs.detach()), targets)
         self._observations, rewards, dones, _ = self._vec_env.step(actions.cpu().numpy())
         with torch.no_grad():
             next_values = policy.predict_values(tensor(self._observations))[:, 0] * tensor(~dones)
         value_loss = mse_loss(values[:, 0], tensor(rewards) + self._config.gamma * next_values)
         policy.optimizer.zero_grad()
-        (nll_loss(log_probs, targets) + value_loss).backward()
+        loss = nll_loss(log_probs[taught], targets[taught]) if taught.any() else 0
+        (loss + value_loss).backward()
         torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
         policy.optimizer.step()
         return (log_probs.argmax(dim=1) == targets).float().mean().item(), value_loss.item()
