@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from quatorze.api.comparing import ForfeitWarning, match, open_results, tournament
     from quatorze.api.datasets import read_dataset, write_dataset
     from quatorze.api.envs import make_batch, make_vec_env
-    from quatorze.api.learning import exploit, train, train_seeds
+    from quatorze.api.exploiting import exploit
+    from quatorze.api.learning import train, train_seeds
     from quatorze.api.tuning import tune
     from quatorze.envs.core.game import Game, View, new_game
     from quatorze.envs.core.prompts import rules_text
@@ -89,7 +90,8 @@ _HOMES = {
     "envs.core.registry": ("definition",),
     "envs.core.records": ("from_record", "read_records"),
     "api.envs": ("make_batch", "make_vec_env"),
-    "api.learning": ("exploit", "train", "train_seeds"),
+    "api.exploiting": ("exploit",),
+    "api.learning": ("train", "train_seeds"),
     "api.tuning": ("tune",),
     "agents.loading": ("make_agent",),
     "training.exploit": ("Exploitation",),

@@ -1,20 +1,16 @@
-"""Training and best responses, with games and agents given by name."""
+"""Training, with games and agents given by name."""
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quatorze.agents.loading import as_agent, label_of, load_agent, name_of
-from quatorze.api.comparing import match
 from quatorze.benchmarks.execution.workers import Reservation
-from quatorze.benchmarks.match.results import MAX_DEALS
 from quatorze.envs.core.registry import definition
-from quatorze.envs.io.errors import InputError, WrongType, as_path, quoted, whole_number
-from quatorze.training.exploit import Exploitation, exploitation
+from quatorze.envs.io.errors import InputError, WrongType, as_path, quoted
 from quatorze.training.run.config import Config, read_settings
 from quatorze.training.seeds import check_seeds, local_workers, train_side_by_side
 
@@ -157,36 +153,3 @@ def _train_one(
     from quatorze.training.train import train_run
 
     train_run(out, [configs[seed].to_dict()], live, resume, overwrite)
-
-
-def exploit(
-    game: str,
-    agent: Any,
-    deals: int = 5000,
-    seed: int = 0,
-    *,
-    out: Folder | None = None,
-    **settings: Any,
-) -> Exploitation:
-    """Train a best response to the agent, and score it on new deals.
-
-    Args:
-        game: "piquet" or "le14".
-        agent: The agent to exploit, by name or as an object.
-        deals: The deals on which the response is scored, each played from every seat.
-        seed: Fixes the training and the deals.
-        out: A folder in which to keep the response's run.
-        **settings: Any other keywords of `train`.
-
-    Returns:
-        The response's score, and the lower bound on exploitability that follows from it.
-    """
-    whole_number("deals", deals, 1, MAX_DEALS)
-    quick: dict[str, Any] = {"steps": 2_000_000, "evaluations": 5, "evaluation_deals": 500}
-    resumes = settings.get("resume") and out and (as_path("out", out) / "config.toml").exists()
-    given = quick if settings.get("config") is None and not resumes else {}
-    given = {**given, **settings, "opponent": agent, "evaluate_against": [agent], "seed": seed}
-    with tempfile.TemporaryDirectory() as scratch:
-        run = train(game, scratch if out is None else out, **given)
-        result = match(game, [run.best, agent], deals, seed, rules=run.config.rules)
-    return exploitation(result, run.steps)

@@ -1,4 +1,4 @@
-"""`quatorze train` and `quatorze exploit`."""
+"""`quatorze train`."""
 
 import json
 import sys
@@ -6,11 +6,11 @@ import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import quatorze
-from quatorze.cli.options import AGENT_HELP, Deals, GameName, Json, Ray, RuleTexts, assignments
-from quatorze.cli.output import print_json, print_table, progress_bar, training_bar, with_interval
+from quatorze.cli.options import GameName, Ray, RuleTexts, assignments
+from quatorze.cli.output import print_table, progress_bar, training_bar, with_interval
 from quatorze.envs.core.registry import GAMES
 from quatorze.envs.io.errors import InputError
 from quatorze.training.run.stopping import Terminated
@@ -56,7 +56,7 @@ ListSettings = Annotated[
 ]
 
 
-def _settings(texts: list[str] | None, rule: list[str] | None, **flags: Any) -> dict[str, Any]:
+def given_settings(texts: list[str] | None, rule: list[str] | None, **flags: Any) -> dict[str, Any]:
     from quatorze.training.run.config import Config
 
     settings = Config.checked(assignments(texts))
@@ -101,7 +101,7 @@ def train(
     """Train a policy with MaskablePPO, by self-play unless told otherwise."""
     if opponent and mix:
         raise InputError("give --opponent or --mix, not both")
-    settings = _settings(
+    settings = given_settings(
         setting, rule, steps=steps, seed=seed, opponent=opponent, mix=_parse_mix(mix), device=device
     )
     settings |= {"config": config, "resume": resume, "overwrite": overwrite}
@@ -151,35 +151,4 @@ def _parse_mix(texts: list[str] | None) -> dict[str, float] | None:
     return shares or None
 
 
-def exploit(
-    game: GameName,
-    agent: Annotated[str, Argument(metavar="AGENT", help=AGENT_HELP)],
-    steps: Steps = None,
-    deals: Deals = 5000,
-    seed: Annotated[int, Option(help="Fixes the training and the deals.")] = 0,
-    out: Annotated[Path | None, Option(help="Keep the response's run in this folder.")] = None,
-    device: Device = None,
-    config: ConfigFile = None,
-    setting: SettingTexts = None,
-    rule: RuleTexts = None,
-    resume: Resume = False,
-    as_json: Json = False,
-) -> None:
-    """Train a best response to an agent: a lower bound on its exploitability."""
-    settings = _settings(setting, rule, steps=steps, device=device, seed=seed)
-    with training_bar("training a response") as show:
-        result = quatorze.exploit(
-            game, agent, deals, out=out, config=config, resume=resume, progress=show, **settings
-        )
-    if as_json:
-        print_json(result.to_dict())
-        return
-    bound = with_interval(result.exploitability_lower_bound, result.exploitability_interval)
-    print(f"A response trained for {result.steps:,} steps played {result.games:,} games.")
-    print(f"score against {result.agent}: {with_interval(result.score, result.interval)} (95%)")
-    print(f"gain over an even share: {bound}")
-    _print_caveats(result.caveats)
-    print(result.meaning)
-
-
-COMMANDS = (train, exploit)
+COMMANDS = (train,)
