@@ -17,12 +17,14 @@ RECORDS = {
     for path in RECORD_FILES
     for number, line in enumerate(path.read_text().splitlines(), 1)
 }
+MINI = {"variant": "mini", "suits": 3, "ranks": 5, "hand_size": 5, "max_exchange": 3}
 SETUPS = [
     ("piquet", {}),
     ("piquet", {"declarations": "manual", "deals": 2}),
     ("piquet", {"variant": "rubicon", "declarations": "manual"}),
     ("le14", {"max_turns": 60}),
     ("le14", {"num_players": 4, "first": 3, "must_discard": True, "max_turns": 30}),
+    ("piquet", MINI | {"declarations": "manual"}),
 ]
 every_game = pytest.mark.parametrize("game", quatorze.GAMES)
 every_setup = pytest.mark.parametrize(("game", "rules"), SETUPS, ids=str)

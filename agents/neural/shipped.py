@@ -40,6 +40,12 @@ class Pretrained(BaseAgent):
         name = "-".join(map(str, (game, *essentials.values())))
         if name not in self._policies:
             path = FOLDER / f"{name}.safetensors"
+            if not path.is_file():
+                rules = ", ".join(f"{rule}={value}" for rule, value in essentials.items())
+                raise InputError(
+                    f"pretrained has no policy for {game} with {rules}. Train one with "
+                    "`quatorze train`, or choose another agent, such as heuristic"
+                )
             self._policies[name] = SavedPolicy(path, self.deterministic, False, self._seed)
         return self._policies[name]
 

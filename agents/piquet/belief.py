@@ -27,7 +27,7 @@ def discard_regret(state: State, policy_state: PolicyState, dealt: int, discards
     ranked = scratch(HAND)
     rank_cards(state, policy_state, dealt, ranked)
     regret = 0
-    for place in range(HAND):
+    for place in range(count(dealt)):
         sign = (discards >> (ranked[place] & 63) & 1) - int(place < count(discards))
         regret += sign * (ranked[place] >> 6)
     return regret / UNIT
@@ -54,7 +54,7 @@ def reweight_hand(state: State, policy_state: PolicyState, seat: int, notes: Int
     cards = unseen_by(state, seat) | hand
     before = discard_regret(state, policy_state, dealt, discards)
     for _ in range(_STEPS):
-        pair = bit(nth_bit(dealt, random_below(policy_state, HAND)))
+        pair = bit(nth_bit(dealt, random_below(policy_state, state["hand_size"])))
         pair ^= bit(nth_bit(cards, random_below(policy_state, count(cards))))
         held = swapped(hand, pair)
         allowed = not (held & ~(notes[SURE] | notes[FREE]) or notes[SURE] & ~held)

@@ -29,11 +29,12 @@ def _features() -> np.typing.NDArray[np.float32]:
 
 
 _FEATURES = _features()
+_ABOVE_ALL = 1 << 62
 
 
 @kernel
 def rank_cards(state: State, policy_state: PolicyState, hand: int, ranked: Ints) -> None:
-    """Fill `ranked` with the hand's twelve cards as `value << 6 | card`, lowest value first."""
+    """Fill `ranked` with the hand's cards as `value << 6 | card`, lowest value first."""
     weights = policy_state["parameters"]
     best = 0
     for suit in range(4):
@@ -57,6 +58,8 @@ def rank_cards(state: State, policy_state: PolicyState, hand: int, ranked: Ints)
             value += for_sets * of_set * (rank >= TEN)
             unsorted[place] = int(value * UNIT) << 6 | 9 * suit + rank
             place += 1
+    for spare in range(place, HAND):  # a mini hand is padded, so that the loops below can unroll
+        unsorted[spare] = _ABOVE_ALL + spare
     for card in range(HAND):  # sorting by counting smaller items needs no branch
         lesser = 0
         for other in range(HAND):

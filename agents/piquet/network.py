@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from quatorze.agents.neural.networks import MASKED, NetworkSpec, constants, head, scale_for
 from quatorze.envs.piquet.encoding import OBSERVATION
-from quatorze.envs.piquet.state import ACTIONS, CARDS, DONE, TEN
+from quatorze.envs.piquet.state import ACTIONS, CARDS, DONE, HAND, TEN
 
 _PLANES = OBSERVATION.start("my_blank") // CARDS
 _VOIDS = np.r_[OBSERVATION["my_voids"], OBSERVATION["their_voids"]]
@@ -26,6 +26,9 @@ def potential(observations: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 def essentials(observation: NDArray[np.uint8]) -> dict[str, object]:
     """The variant that this observation comes from."""
+    own = sum(observation[OBSERVATION[name]].sum() for name in ("hand", "discards", "my_played"))
+    if 0 < own < HAND + observation[OBSERVATION.start("my_exchanged")]:
+        return {"variant": "mini"}
     return {"variant": "rubicon" if observation[OBSERVATION.start("rubicon")] else "classic"}
 
 

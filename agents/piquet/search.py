@@ -67,7 +67,7 @@ def list_exchanges(state: State, policy_state: PolicyState, values: Ints, exchan
     seat, ranked = state["to_move"] & 1, scratch(HAND)
     rank_cards(state, policy_state, state["hand"][seat], ranked)
     listed = 0
-    for places in range(1, 1 << HAND):
+    for places in range(1, bit(state["hand_size"])):
         if state["least"] <= count(places) <= state["most"]:
             value = discards = 0
             for place in range(HAND):

@@ -24,7 +24,7 @@ from quatorze.envs.piquet.rules import (
     points_for_cards,
     trick_points,
 )
-from quatorze.envs.piquet.state import HAND, NO_CARD, SUIT, TEN, TENS_UP, TRICKS_WON, State
+from quatorze.envs.piquet.state import NO_CARD, SUIT, TEN, TENS_UP, TRICKS_WON, State
 
 TABLE_WORDS = 2**15  # two for each entry. Deals under the same rules can share a table.
 _INFINITY = 1000
@@ -108,7 +108,7 @@ def null_window(
     A result of `beta` or more is a lower bound on the value; any other is an upper bound.
     """
     left = count(mine)
-    lost = HAND - left - tricks
+    lost = int(state["hand_size"]) - left - tricks
     if not left:
         return points_for_cards(state, tricks) - points_for_cards(state, lost)
     if abs(need) > 2 * left + 2:

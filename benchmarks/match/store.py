@@ -1,7 +1,6 @@
 """The results file: every game's moves and outcome in SQLite, written as they come."""
 
 import contextlib
-import dataclasses
 import itertools
 import json
 import sqlite3
@@ -156,7 +155,7 @@ class Store:
         terms = {
             "kind": kind,
             "game": schedule.spec.name,
-            **{f"rule {name}": value for name, value in dataclasses.asdict(schedule.rules).items()},
+            **{f"rule {name}": value for name, value in schedule.rules.terms().items()},
             "seed": schedule.seed,
             "duplicate": schedule.duplicate,
             "move timeout": move_timeout,

@@ -62,6 +62,10 @@ class Rules(ABC):
     def check_every_seat_moves(self) -> None:  # noqa: B027
         """Refuse options under which a game can end before some seat has moved."""
 
+    def terms(self) -> dict[str, Any]:
+        """The options by which stored results know these rules, defaults included."""
+        return dataclasses.asdict(self)
+
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         return {

@@ -11,7 +11,6 @@ from quatorze.envs.piquet.state import (
     DECLARE,
     DISCARD,
     DONE,
-    HAND,
     NO_CARD,
     TRICKS_WON,
     State,
@@ -39,7 +38,7 @@ def count_action(state: State, action: int, figures: Counts) -> None:
         for holder in range(2):
             tricks = state["said"][holder, TRICKS_WON] + int(holder == winner)
             figures[holder, _TRICKS] += tricks
-            figures[holder, _CAPOTS] += int(tricks == HAND)
+            figures[holder, _CAPOTS] += int(tricks == state["hand_size"])
             figures[holder, _PIQUES] += int(state["said"][holder, BONUS_POINTS] == PIQUE)
             figures[holder, _REPIQUES] += int(state["said"][holder, BONUS_POINTS] == REPIQUE)
         if state["bonus_open"] and not state["manual"] and not state["points"][1 - winner]:

@@ -31,6 +31,7 @@ from quatorze.envs.piquet.state import (
     HAND,
     HAS_BLANK,
     NO_CARD,
+    PACKS,
     PASS,
     SECOND_EXCHANGE,
     SIZE,
@@ -53,14 +54,14 @@ _ANY_BLANK = 0xFF << BLANK + 1 - 64
 _PASS = 1 << PASS - 64
 DECLARE_OR_PASS = 1 << DECLARE - 64 | _PASS
 
-# Classic, then Rubicon with its sixes set aside at the bottom
-_NEW_PACKS = np.array([range(CARDS), sorted(range(CARDS), key=lambda card: card % 9 == 0)], np.int8)
+# Each of PACKS in order, with the cards that it leaves out set aside at the bottom
+_NEW_PACKS = np.argsort(~PACKS[..., None] >> np.arange(CARDS) & 1, kind="stable").astype(np.int8)
 SUIT_OF = np.array([SUIT << card // 9 * 9 for card in range(CARDS)], np.int64)
 
 
 @inline_kernel
 def pack_size(state: State) -> int:
-    return 32 if state["rubicon"] else CARDS
+    return int(state["suits"]) * int(state["ranks"])
 
 
 @inline_kernel
@@ -105,7 +106,8 @@ def trick_points(state: State, winning_card: int, by_leader: bool, last: bool) -
 
 @inline_kernel
 def points_for_cards(state: State, tricks: int) -> int:
-    return int(state["capot_points"]) if tricks == HAND else THE_CARDS if tricks > 6 else 0
+    size = int(state["hand_size"])
+    return int(state["capot_points"]) if tricks == size else THE_CARDS if 2 * tricks > size else 0
 
 
 @inline_kernel
@@ -144,7 +146,7 @@ def open_exchange(state: State) -> None:
     elder = int(state["elder"])
     younger = 1 - elder
     if state["step"] == ELDER_BLANK:
-        if not (state["rubicon"] or state["hand"][elder] & COURTS):
+        if not (state["rubicon"] or state["hand"][elder] & COURTS or state["mini_exchange"]):
             ask(state, elder, ASK_BLANK, 0, _ANY_BLANK | (_PASS if state["manual"] else 0))
             return
         state["step"] = FIRST_EXCHANGE
@@ -164,7 +166,9 @@ def open_exchange(state: State) -> None:
     seat = elder if (state["step"] == FIRST_EXCHANGE) != younger_first else younger
     talon = pack_size(state) - int(state["top"])
     state["least"] = max(1, promised) if seat == elder else 1
-    if seat == younger:
+    if state["mini_exchange"]:
+        state["most"] = min(int(state["mini_exchange"]), talon)
+    elif seat == younger:
         state["most"] = min(8, talon - (promised if younger_first else 0))
     else:
         state["most"] = 5 if state["rubicon"] else promised if promised else 8
@@ -176,9 +180,13 @@ def deal(state: State) -> None:
     """Begin a deal from the pack as it lies."""
     elder = int(state["elder"])
     first = second = 0
-    for place in range(0, 2 * HAND, 4):
+    dealt = 2 * int(state["hand_size"])
+    for place in range(0, dealt - 2, 4):
         first |= bit(state["pack"][place]) | bit(state["pack"][place + 1])
         second |= bit(state["pack"][place + 2]) | bit(state["pack"][place + 3])
+    if dealt % 4:  # each one's last card comes singly
+        first |= bit(state["pack"][dealt - 2])
+        second |= bit(state["pack"][dealt - 1])
     state["said"][:] = 0
     for seat in range(2):
         state["hand"][seat] = state["dealt"][seat] = first if seat == elder else second
@@ -190,7 +198,7 @@ def deal(state: State) -> None:
     state["staged"] = state["glimpsed"] = state["glimpsed_taken"] = 0
     state["promised"] = state["veiled"] = 0
     state["bonus_open"] = 1
-    state["top"] = 2 * HAND
+    state["top"] = dealt
     state["leader"] = elder
     state["led"] = NO_CARD
     state["step"] = ELDER_BLANK
@@ -199,7 +207,7 @@ def deal(state: State) -> None:
 
 @kernel
 def shuffle_and_deal(state: State) -> None:
-    write_bytes(state["pack"], 0, _NEW_PACKS[state["rubicon"]], CARDS)
+    write_bytes(state["pack"], 0, _NEW_PACKS[state["suits"], state["ranks"]], CARDS)
     state["shuffles"] += 1
     shuffle(state["pack"][:], 0, pack_size(state), mix(state["key"], state["shuffles"]))
     deal(state)

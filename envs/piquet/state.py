@@ -6,13 +6,15 @@ with one bit for each.
 
 from typing import Annotated
 
+import numpy as np
+
 from quatorze.envs.core.state import state_dtype
 from quatorze.envs.jit.arrays import Of, Record
 
 RANKS = "6789TJQKA"
 SUITS = "CDHS"
 CARDS = 36
-HAND = 12
+HAND = 12  # in the full game, and the most in any
 TEN = RANKS.index("T")
 ACE = RANKS.index("A")
 NO_CARD = -1
@@ -22,6 +24,14 @@ SIXES = sum(1 << 9 * suit for suit in range(4))
 PACK = SUIT * SIXES
 COURTS = 0b011100000 * SIXES
 TENS_UP = 0b111110000 * SIXES
+# By number of suits and of ranks: the first so many suits, each with its highest so many ranks
+PACKS = np.array(
+    [
+        [(SUIT & SUIT << 9 - ranks) * SIXES & (1 << 9 * suits) - 1 for ranks in range(10)]
+        for suits in range(5)
+    ],
+    np.int64,
+)
 
 # Actions 0 to 35 play that card.
 DISCARD = 36  # + card
@@ -94,6 +104,10 @@ STATE = state_dtype(
     ("ruff_by_suit", "i1"),
     ("trio_points", "i1"),
     ("last_trick_extra", "i1"),
+    ("suits", "i1"),
+    ("ranks", "i1"),
+    ("hand_size", "i1"),
+    ("mini_exchange", "i1"),  # the option `max_exchange`; 0 in the other variants
     ("pack", "i1", (CARDS,)),
 )
 State = Annotated[Record, Of(STATE)]

@@ -15,7 +15,7 @@ import quatorze
 from quatorze import InputError
 from quatorze.envs.core.state import copy_states
 from tests.bots import timeless
-from tests.playing import every_game, every_setup, one_seat, positions
+from tests.playing import SETUPS, every_game, one_seat, positions
 
 
 def views(game, rules=None, seed=0, every=1):
@@ -73,7 +73,7 @@ def test_random_is_uniform_over_actions_and_not_over_exchanges():
         going_on -= stopping
 
 
-@every_setup
+@pytest.mark.parametrize(("game", "rules"), SETUPS[:5], ids=str)  # mini Piquet has no such policy
 def test_pretrained_gives_every_legal_move_the_likeliest_first(game, rules):
     agent = quatorze.make_agent("pretrained")
     for view in views(game, rules, every=11):

@@ -1,4 +1,4 @@
-"""Classic and Rubicon Piquet.
+"""Classic, Rubicon and mini Piquet.
 
 The game is a generator, so that it reads in the order of play: each `yield` names the seat to move
 and its legal moves, and receives the move that was chosen.
@@ -12,7 +12,9 @@ SUITS = "CDHS"
 VALUES = dict(zip(RANKS, (6, 7, 8, 9, 10, 10, 10, 10, 11), strict=True))
 
 
-def pack(variant="classic"):
+def pack(variant="classic", suits=2, ranks=4):
+    if variant == "mini":
+        return [rank + suit for suit in SUITS[:suits] for rank in RANKS[-ranks:]]
     ranks = RANKS[1:] if variant == "rubicon" else RANKS
     return [rank + suit for suit in SUITS for rank in ranks]
 
@@ -77,8 +79,15 @@ class Piquet:
         trio_points=13,
         capot_points=60,
         last_trick_extra=True,
+        suits=2,
+        ranks=4,
+        hand_size=3,
+        max_exchange=1,
     ):
         self.variant = variant
+        self.pack = pack(variant, suits, ranks)
+        self.hand_size = hand_size if variant == "mini" else 12
+        self.max_exchange = max_exchange
         self.rubicon = variant == "rubicon"
         self.elder = elder
         self.manual = declarations == "manual"
@@ -125,7 +134,7 @@ class Piquet:
     def play(self, text):
         if self.to_move is None and not self.over:
             word, *cards = text.split()
-            legal = word == "deal" and sorted(cards) == sorted(pack(self.variant))
+            legal = word == "deal" and sorted(cards) == sorted(self.pack)
         else:
             legal = text in self._legal
         if not legal:
@@ -152,13 +161,15 @@ class Piquet:
         return dealt == self.deals
 
     def _deal(self, cards):
-        self.hands, self.discards, self.talon, self.played = [[], []], [[], []], cards[24:], []
-        for place, card in enumerate(cards[:24]):
-            self.hands[self.elder if place % 4 < 2 else self.younger].append(card)
+        self.hands, self.discards, self.talon, self.played = [[], []], [[], []], cards, []
+        while len(self.hands[self.younger]) < self.hand_size:
+            for seat in (self.elder, self.younger):
+                for _ in range(min(2, self.hand_size - len(self.hands[seat]))):
+                    self.hands[seat].append(self.talon.pop(0))
         self._points = [0, 0]
         self._bonus_spent = False
 
-        yield from self._rubicon_exchange() if self.rubicon else self._classic_exchange()
+        yield from getattr(self, f"_{self.variant}_exchange")()
         for part in (self._point if self.rubicon else self._ruff, self._sequences, self._sets):
             yield from self._contest(part)
             yield from self._bonus("repique", 60)
@@ -218,6 +229,10 @@ class Piquet:
             yield from self._exchange(younger, 1, min(8, len(self.talon) - announced))
             yield from self._exchange(elder, announced, announced)
 
+    def _mini_exchange(self):
+        for seat in (self.elder, self.younger):
+            yield from self._exchange(seat, 1, self.max_exchange)
+
     def _rubicon_exchange(self):
         for seat in (0, 1):
             if is_blank(self.hands[seat]):
@@ -271,7 +286,7 @@ class Piquet:
 
     def _tricks(self):
         leader, won = self.elder, [0, 0]
-        for trick in range(1, 13):
+        for trick in range(1, self.hand_size + 1):
             second = 1 - leader
             lead = self.lead = yield from self._play_card(leader, self.hands[leader])
             if self.rubicon or is_high(lead):
@@ -283,15 +298,15 @@ class Piquet:
             self.lead = None
             winner, card = (second, reply) if beats(reply, lead) else (leader, lead)
             won[winner] += 1
-            self._score(winner, self._trick_points(card, winner == leader, trick == 12))
+            self._score(winner, self._trick_points(card, winner == leader, trick == self.hand_size))
             yield from self._bonus("pique", 30)
             leader = winner
 
         for seat in (0, 1):
-            if won[seat] == 12:
+            if won[seat] == self.hand_size:
                 self.events["capot"] += 1
                 self._score(seat, self.capot_points)
-            elif won[seat] >= 7:
+            elif won[seat] > self.hand_size / 2:
                 self._score(seat, 10)
 
     def _trick_points(self, winning_card, was_led, is_last):

@@ -1,4 +1,4 @@
-"""Constraints on the opponent's twelve cards, from what a seat has seen and heard."""
+"""Constraints on the opponent's cards, from what a seat has seen and heard."""
 
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
@@ -19,7 +19,6 @@ from quatorze.envs.piquet.state import (
     EQUAL,
     EXCHANGED,
     GOOD,
-    HAND,
     HAS_BLANK,
     NAMED_SEQUENCES,
     NAMED_SETS,
@@ -85,8 +84,9 @@ def find_constraints(state: State, seat: int, unseen: int, cache: Ints) -> None:
         if said[HAS_BLANK] or state["step"] == YOUNGER_BLANK:  # only a blank is asked to answer
             free &= ~COURTS
     cache[_FILLED], cache[_RUBICON] = 1, state["rubicon"]
-    cache[SURE], cache[FREE], cache[MISSING] = sure, free, HAND - count(sure)
-    cache[_SHOWN], cache[_KEPT] = shown, HAND - int(said[EXCHANGED]) if shown else 0
+    size = int(state["hand_size"])
+    cache[SURE], cache[FREE], cache[MISSING] = sure, free, size - count(sure)
+    cache[_SHOWN], cache[_KEPT] = shown, size - int(said[EXCHANGED]) if shown else 0
     cache[_SEQUENCES] = cache[_SETS] = 0
     for run in range(4):
         length, top = int(said[NAMED_SEQUENCES + 2 * run]), int(said[NAMED_SEQUENCES + 2 * run + 1])

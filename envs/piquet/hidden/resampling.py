@@ -34,7 +34,7 @@ from quatorze.envs.piquet.state import (
     HAND,
     HAS_BLANK,
     PACK,
-    SIXES,
+    PACKS,
     SUIT,
     YOUNGER_BLANK,
     State,
@@ -128,7 +128,7 @@ def unseen_by(state: State, seat: int) -> int:
     seen = state["hand"][seat] | state["discards"][seat] | state["played"][0] | state["played"][1]
     if state["elder"] == seat:
         seen |= state["glimpsed"] & ~state["glimpsed_taken"]
-    return PACK & ~int(seen) & ~(SIXES if state["rubicon"] else 0)
+    return int(PACKS[state["suits"], state["ranks"]]) & ~int(seen)
 
 
 @kernel
@@ -136,7 +136,7 @@ def denied_blank(state: State, seat: int) -> bool:
     """Whether the seat would have had to declare a blank by now, and has not."""
     if state["said"][seat, HAS_BLANK] or state["rubicon"]:
         return not state["said"][seat, HAS_BLANK]
-    if state["manual"]:
+    if state["manual"] or state["mini_exchange"]:
         return False
     if seat == state["elder"]:
         return state["said"][seat, EXCHANGED] > 0
@@ -164,10 +164,10 @@ def place_cards(state: State, seat: int, hand: int, key: int) -> bool:
     dealt = int(state["shown"][other])
     discards = dealt & ~hand if dealt else some_of(rest, number, mix(key, 0))
     if not dealt:
-        keepable = hand & ~int(state["glimpsed_taken"])
+        keepable, kept = hand & ~int(state["glimpsed_taken"]), int(state["hand_size"]) - number
         if state["said"][other, HAS_BLANK]:
             keepable &= ~COURTS
-            if discards & COURTS or count(keepable) < HAND - number:
+            if discards & COURTS or count(keepable) < kept:
                 return False
         needs_court = denied_blank(state, other)
         if needs_court and not (keepable | discards) & COURTS:
@@ -175,7 +175,7 @@ def place_cards(state: State, seat: int, hand: int, key: int) -> bool:
         tries = 0
         while not dealt or (needs_court and not dealt & COURTS):
             tries += 1
-            dealt = discards | some_of(keepable, HAND - number, mix(key, tries))
+            dealt = discards | some_of(keepable, kept, mix(key, tries))
     state["hand"][other] = hand & ~state["played"][other]
     state["discards"][other], state["dealt"][other] = discards, dealt
     talon = rest & ~discards

@@ -8,7 +8,7 @@ from quatorze.envs.core.state import NOBODY, copy_states
 from quatorze.envs.jit.arrays import Record, Records
 from quatorze.envs.piquet.announcements import announcements
 from quatorze.envs.piquet.rules import points_for_cards
-from quatorze.envs.piquet.state import HAND, NO_CARD
+from quatorze.envs.piquet.state import NO_CARD
 from quatorze.envs.piquet.text.narration import move_events, new_events
 
 
@@ -83,9 +83,10 @@ def _card_lines(before: Record, after: Record) -> Iterator[str]:
 
 
 def _end_of_deal_lines(state: Record) -> Iterator[str]:
+    size = int(state["hand_size"])
     for seat in (0, 1):
         tricks = announcements(state, seat).tricks
         if points := _cards_bonus(state, seat):
-            what = "capot" if tricks == HAND else "the cards"
-            yield f"player {seat} scores {points} for {what}: he took {tricks} of the 12 tricks"
+            what = "capot" if tricks == size else "the cards"
+            yield f"player {seat} scores {points} for {what}: he took {tricks} of the {size} tricks"
     yield "the deal ends: {} to {}".format(*state["points"].tolist())

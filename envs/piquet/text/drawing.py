@@ -6,7 +6,6 @@ from itertools import pairwise
 from quatorze.envs.core.scene import Group, Row, Scene, Sheet, counted, ending, face_down, seen_by
 from quatorze.envs.jit.arrays import Record
 from quatorze.envs.piquet.announcements import Announcements
-from quatorze.envs.piquet.state import HAND
 from quatorze.envs.piquet.text.narration import ruff_name
 from quatorze.envs.piquet.text.notation import CARD_NAMES, pack_of
 from quatorze.envs.piquet.view import PiquetView
@@ -53,12 +52,13 @@ def _best_view(views: Views, seat: int) -> PiquetView:
 def _seat_row(views: Views, seat: int) -> Row:
     view, own = _best_view(views, seat), seat in views
     said, played = view.announcements[seat], view.played[seat]
+    size = int(view._state["hand_size"])
     notes = [counted(view.scores[seat], "point"), counted(said.tricks, "trick")]
     return Row(
         f"player {seat}, {'elder' if seat == view.elder else 'younger'}",
         ", ".join(notes + _calls(said, ruff_name(view._state))),
         (
-            Group("hand", view.hand if own else face_down(HAND - len(played))),
+            Group("hand", view.hand if own else face_down(size - len(played))),
             Group("played", played, small=True),
             Group("discards", view.discards if own else face_down(said.exchanged), small=True),
         ),

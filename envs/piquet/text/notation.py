@@ -7,7 +7,17 @@ from collections.abc import Iterable, Sequence
 from quatorze.envs.io.errors import IllegalMove, quoted, unknown
 from quatorze.envs.io.parsing import split_move
 from quatorze.envs.jit.arrays import Record
-from quatorze.envs.piquet.state import BLANK, CARDS, DECLARE, DISCARD, DONE, PASS, RANKS, SUITS
+from quatorze.envs.piquet.state import (
+    BLANK,
+    CARDS,
+    DECLARE,
+    DISCARD,
+    DONE,
+    PACKS,
+    PASS,
+    RANKS,
+    SUITS,
+)
 
 CARD_NAMES = tuple(rank + suit for suit in SUITS for rank in RANKS)
 ACTION_NAMES: tuple[str, ...] = (
@@ -104,7 +114,8 @@ def is_whole(actions: Sequence[int]) -> bool:
 
 def pack_of(state: Record) -> list[int]:
     """The cards that this variant uses."""
-    return [card for card in range(CARDS) if card % 9 or not state["rubicon"]]
+    pack = int(PACKS[state["suits"], state["ranks"]])
+    return [card for card in range(CARDS) if pack >> card & 1]
 
 
 def spell_chance(state: Record) -> str:
@@ -118,7 +129,8 @@ def stack(state: Record, line: str) -> None:
         raise IllegalMove(f"Piquet has no {word}")
     cards, pack = parse_cards(rest), pack_of(state)
     if extra := set(cards) - set(pack):
-        raise IllegalMove(f"the Rubicon pack has no {' '.join(names_of(set_of(extra)))}")
+        which = "the Rubicon pack" if state["rubicon"] else "this mini pack"
+        raise IllegalMove(f"{which} has no {' '.join(names_of(set_of(extra)))}")
     if missing := set(pack) - set(cards):
         lacking = " ".join(names_of(set_of(missing)))
         raise IllegalMove(f"a deal is the whole pack of {len(pack)} cards; this lacks {lacking}")

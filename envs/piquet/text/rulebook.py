@@ -1,6 +1,17 @@
 """The rules of Piquet in words, for the options given."""
 
 from quatorze.envs.piquet.options import PiquetRules
+from quatorze.envs.piquet.state import RANKS, SUITS
+
+_TITLES = {"classic": "Piquet", "rubicon": "Rubicon Piquet", "mini": "Mini Piquet"}
+_HALVES = (
+    "One trick each scores",
+    *(f"{half} tricks each score" for half in ("Two", "Three", "Four", "Five", "Six")),
+)
+
+
+def _from_to(least: int, most: int) -> str:
+    return f"{least} to {most}" if least < most else str(most)
 
 
 def rules_text(rules: PiquetRules) -> str:
@@ -9,20 +20,28 @@ def rules_text(rules: PiquetRules) -> str:
 
 
 def _setting(rules: PiquetRules) -> str:
-    title, size, lowest = ("Rubicon Piquet", 32, "7") if rules.rubicon else ("Piquet", 36, "6 7")
+    title, size = _TITLES[rules.variant], rules.size
+    suits, ranks = " ".join(SUITS[: size.suits]), " ".join(RANKS[-size.ranks :])
+    ten = ", where T is the ten" if "T" in ranks else ""
+    values = "T J Q K have 10, and the others their number" if "9" in ranks else "and the others 10"
     elder = "A cut decides who" if rules.elder is None else f"Player {rules.elder}"
     return (
         f"{title}, for players 0 and 1. Score more points than your opponent.\n\n"
-        f"Cards. There are {size}, in the suits C D H S, with no trumps. The ranks from low to "
-        f"high are {lowest} 8 9 T J Q K A, where T is the ten. An ace has the value 11, T J Q K "
-        "have 10, and the others their number.\n\n"
+        f"Cards. There are {size.cards}, in the suits {suits}, with no trumps. The ranks from low "
+        f"to high are {ranks}{ten}. An ace has the value 11, {values}.\n\n"
         f"The deal. One player is called elder and the other younger. {elder} is elder first. "
-        f"Each gets 12 cards, and the other {size - 24} lie face down as the talon. A deal has "
-        "five parts, which are scored in order."
+        f"Each gets {size.hand_size} cards, and the other {size.talon} lie face down as the talon. "
+        "A deal has five parts, which are scored in order."
     )
 
 
 def _exchange(rules: PiquetRules) -> str:
+    if rules.mini:
+        cards = f"{_from_to(1, rules.max_exchange)} card{'s' * (rules.max_exchange > 1)}"
+        return (
+            f"1. The exchange. Elder discards {cards} face down and takes as many from the top of "
+            f"the talon. Younger then does the same, with {cards} but no more than remain."
+        )
     if rules.rubicon:
         return (
             "1. The exchange. Elder discards 1 to 5 cards face down and takes as many from the top "
@@ -94,12 +113,15 @@ def _tricks(rules: PiquetRules) -> str:
             "Leading T, J, Q, K or A scores 1. Winning a trick scores 1. The last trick scores 2 "
             f"if T, J, Q, K or A wins it and otherwise 1, {extra} its usual point."
         )
+    tricks = rules.size.hand_size
+    most = f"a player with {_from_to(tricks // 2 + 1, tricks - 1)} tricks scores 10, and one"
+    even = f" {_HALVES[tricks // 2 - 1]} nothing."
     return (
-        "5. Tricks. Elder leads to the first of 12 tricks, and the winner of a trick leads to the "
-        "next. The second player must follow suit if he can, but need not play higher. The higher "
-        f"card of the suit led wins. {points} After the play, a player with 7 to 11 tricks scores "
-        f"10, and one with all 12 (capot) scores {40 if rules.rubicon else rules.capot_points}. "
-        "Six tricks each score nothing."
+        f"5. Tricks. Elder leads to the first of {tricks} tricks, and the winner of a trick leads "
+        "to the next. The second player must follow suit if he can, but need not play higher. The "
+        f"higher card of the suit led wins. {points} After the play, "
+        f"{most if tricks > 2 else 'a player'} with all {tricks} (capot) scores "
+        f"{40 if rules.rubicon else rules.capot_points}.{'' if tricks % 2 else even}"
     )
 
 
@@ -113,8 +135,9 @@ def _bonuses(rules: PiquetRules) -> str:
 
 
 def _calling(rules: PiquetRules) -> str:
+    classic = rules.variant == "classic"
     if rules.declarations == "manual":
-        blank = "" if rules.rubicon else "a blank, "
+        blank = "a blank, " if classic else ""
         calling = (
             f"Declaring. You are asked whenever you may announce {blank}one of parts 2 to 4, or "
             "a repique or pique that you have just earned. You either declare it, truthfully, or "
@@ -122,7 +145,7 @@ def _calling(rules: PiquetRules) -> str:
             "A bonus that you pass is lost, and no other replaces it in that deal."
         )
     else:
-        blank = "" if rules.rubicon else " Only elder's blank takes a move, which is compulsory."
+        blank = " Only elder's blank takes a move, which is compulsory." if classic else ""
         calling = f"Declaring. Announcements and bonuses are made for you, truthfully.{blank}"
     return (
         f"{calling} Both players learn the numbers of cards exchanged, the announcements, the "
@@ -150,9 +173,14 @@ def _ending(rules: PiquetRules) -> str:
 
 def _notation(rules: PiquetRules) -> str:
     moves = ["exchange 7C 8D (you discard these cards)", "play AS (you lead or follow)"]
-    if not rules.rubicon:
+    card = "TH is the ten of hearts"
+    if rules.mini:  # with cards that every pack has
+        moves = ["exchange QC (you discard this card)", "play AD (you lead or follow)"]
+        moves += ["exchange QC KD (you discard these cards)"] * (rules.max_exchange > 1)
+        card = "KD is the king of diamonds"
+    if rules.variant == "classic":
         moves.append("blank 5 (as elder, you declare a blank and promise to exchange five)")
     if rules.declarations == "manual":
         moves += ["declare", "pass"]
-    opening = "Moves. A card is written as its rank and then its suit, so TH is the ten of hearts."
+    opening = f"Moves. A card is written as its rank and then its suit, so {card}."
     return "\n".join([f"{opening} Examples:", *moves])

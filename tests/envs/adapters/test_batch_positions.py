@@ -31,7 +31,7 @@ def test_a_batch_from_games_follows_them_to_the_end_and_stays_there(game, rules)
     games.append(games[-1].view().sample(0))
     before = [each.view() for each in games]
     batch = quatorze.make_batch(
-        game, 6, 0, 2, history=45, autoreset=False, reward="margin", **rules
+        game, len(games), 0, 2, history=45, autoreset=False, reward="margin", **rules
     )
     step, spec = batch.reset(games=games), batch.definition
     followers, moves, paid = [each.copy() for each in games], [[] for _ in games], 0

@@ -23,6 +23,10 @@ PIQUET_RULES = [
     {"variant": "rubicon", "declarations": "manual", "deals": 2},
     {"variant": "rubicon", "target": 60},
     {"variant": "rubicon", "partie": True},
+    {"variant": "mini", "declarations": "manual", "target": 60},
+    {"variant": "mini", "ranks": 3, "hand_size": 2, "last_trick_extra": False},
+    {"variant": "mini", "suits": 3, "ranks": 3, "max_exchange": 2, "trio_points": 30},
+    {"variant": "mini", "suits": 3, "ranks": 9, "hand_size": 9, "max_exchange": 8, "deals": 2},
 ]
 LE14_RULES = [
     {},
@@ -44,7 +48,7 @@ def assert_agree(game, reference):
     for seat in seats:
         assert sorted(game.view(seat).hand) == sorted(reference.hands[seat])
     if isinstance(reference, piquet.Piquet):
-        assert sorted(reference.cards()) == sorted(piquet.pack(reference.variant))
+        assert sorted(reference.cards()) == sorted(reference.pack)
     else:
         assert sorted(reference.cards()) == sorted(le14.PACK)
         assert game.truncated == reference.truncated

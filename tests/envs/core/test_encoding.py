@@ -217,7 +217,8 @@ def test_state_accounts_for_every_card(game, rules):
                 "their_played",
             )
             counts = sum(read[name] for name in places) + (read["talon_order"] > 0)
-            assert (counts[:, 1:] == 1).all() and (counts[:, 0] == 1 - read["rubicon"]).all()
+            pack = env.unwrapped.game.record()["moves"][0].split()
+            assert counts.ravel().tolist() == [pack.count(card) for card in CARD_NAMES]
         else:
             places = ("hand", "other_hands", "packets", "pile", "stock")
             counts = sum(read[name].reshape(-1, 13).sum(axis=0) for name in places)

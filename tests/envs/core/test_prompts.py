@@ -27,6 +27,8 @@ WORDING = {
         ({"trio_points": 0}, ": 0 for three", "13"),
         ({"capot_points": 45}, "scores 45", "scores 60"),
         ({"last_trick_extra": False}, "in place of", "on top of"),
+        ({"variant": "mini", "suits": 3, "max_exchange": 2}, "suits C D H,", "1 to 8"),
+        ({"variant": "mini", "ranks": 6, "hand_size": 5}, "are 9 T J Q K A,", "12 tricks"),
     ],
     "le14": [
         ({"num_players": 3}, "3 players", "2 players"),
