@@ -115,7 +115,7 @@ def hooks_of(agent: object) -> Hooks:
     return Hooks(
         history=whole_number("an agent's history", agent.history, 0, MAX_HISTORY),
         games=act is not None and takes_games(act),
-        end_game=overrides(agent, "end_game"),
+        end_game=overrides(agent, "end_game") and agent.end_game is not None,
         remembers=yes_or_no("remembers", agent.remembers),
     )
 

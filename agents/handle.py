@@ -13,18 +13,14 @@ from numpy.typing import NDArray
 from quatorze.agents.base import BaseAgent, end_game, hooks_of
 from quatorze.agents.moves import choose_by_acting
 from quatorze.agents.protocol import has_act, has_choose, has_new_game
-from quatorze.agents.sources import file_hash, has_our_class, home_of, source_files
+from quatorze.agents.sources import agents_within, file_hash, has_our_class, source_files
+from quatorze.agents.sources import is_ours as is_ours
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, WrongType, quoted
 from quatorze.envs.runtime.player import Games, Hooks, Mode
 from quatorze.envs.runtime.policy import CompiledPolicy
-
-
-def is_ours(agent: object) -> bool:
-    """Whether it runs no code of the user's."""
-    return home_of(agent).startswith("quatorze.")
 
 
 def mode_of(agent: Any, spec: GameSpec, rules: Rules) -> Mode:
@@ -77,7 +73,7 @@ class AgentHandle:
         agent, spec = factory(), spec.plain  # an agent has its own history, not the learner's
         mode, ours, stateful = (
             mode_of(agent, spec, rules),
-            has_our_class(agent),
+            all(map(has_our_class, agents_within(agent))),
             has_new_game(agent),
         )
         paths = source_files(agent) if name and not is_ours(agent) else {}

@@ -6,6 +6,7 @@ or `package.module:Class`. The parameter `label` sets what tables call the agent
 
 import contextlib
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from quatorze.envs.io.errors import InputError, WrongType, quoted, unknown
 from quatorze.envs.io.parsing import parse_assignments
 
 PRETRAINED = "pretrained"
+MIXTURE_FILE = "mixture.json"  # in a league's folder
 _PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
 _CLASS = re.compile(r"(?P<home>.+\.(?i:py)|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
 
@@ -134,6 +136,39 @@ def _is_on_disk(base: str) -> bool:
     return any(os.path.exists(os.path.expanduser(path)) for path in paths)
 
 
+def relocated(name: str, folder: Path, new_folder: Path | None = None) -> str:
+    """A name whose path starts from `folder`, with that path absolute or from `new_folder`."""
+    name = name.strip()
+    prefix = name[:4] if name.lower().startswith("sb3:") else ""
+    if name.partition(":")[0].strip().lower() in (*built_in_names(), PRETRAINED):
+        return name
+    ends = [*(colon.start() for colon in re.finditer(":", name)), len(name)]
+    for end in reversed([end for end in ends if end > len(prefix)]):
+        path = folder / os.path.expanduser(name[len(prefix) : end].strip())
+        whole = end == len(name) or _PARAMETERS.match(name, end) or path.suffix.lower() == ".py"
+        if whole and (os.path.exists(path) or (prefix and os.path.exists(f"{path}.zip"))):
+            path = path.parent.resolve() / path.name
+            moved = path if new_folder is None else Path(os.path.relpath(path, new_folder))
+            # A bare word could be taken for a built-in.
+            bare = len(moved.parts) == 1 and not moved.suffix
+            return f"{prefix}{'./' * bare}{moved.as_posix()}{name[end:]}"
+    head = name[len(prefix) :].partition(":")[0]
+    is_path = prefix or re.search(r"[/\\]|\.(?i:py|json|safetensors)$", head)
+    if is_path or (os.path.exists(head) and not _CLASS.match(name)):
+        raise InputError(f"there is no file or folder {head!r} in {folder}")
+    return name
+
+
+def may_run_code(name: str) -> bool:
+    """False only for a built-in or a file of data, with no parameter that could name code."""
+    base, given = split_name(name)
+    known = base.lower() in (*built_in_names(), PRETRAINED)
+    is_data = os.path.exists(base) and not base.lower().startswith("sb3:")
+    has_text = any(isinstance(given[key], str) for key in given.keys() - {"label"})
+    trusts = any(key.lower() == "trust" and given[key] is True for key in given)
+    return has_text or trusts or not (known or is_data)
+
+
 def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     if base.lower() in built_in_names():
         return BuiltIn(base.lower(), parameters.pop("seed", seed), **parameters)
@@ -148,6 +183,10 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     if base and os.path.exists(path := os.path.expanduser(base)):
         if path.lower().endswith(".py"):
             raise InputError(f"name the class in the file too, as in {base}:MyAgent")
+        if path.lower().endswith(".json") or os.path.isfile(os.path.join(path, MIXTURE_FILE)):
+            # A mixture loads its members by name, so its module imports this one.
+            load = pkgutil.resolve_name("quatorze.agents.mixture:Mixture.load")
+            return load(Path(path), seed, parameters)
         from quatorze.agents.neural.saved import SavedPolicy  # imports torch
 
         return SavedPolicy.load(Path(path), seed, parameters)

@@ -9,6 +9,7 @@ import sysconfig
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from quatorze.envs.io.files import decode_text
 
@@ -35,13 +36,26 @@ def has_our_class(agent: object) -> bool:
     return type(agent).__module__.startswith("quatorze.")
 
 
+def agents_within(agent: object) -> list[Any]:
+    """The agent and, if it is one of ours that plays others, such as a mixture, all of those."""
+    inner = getattr(agent, "inner_agents", ()) if has_our_class(agent) else ()
+    return [agent, *(each for one in inner for each in agents_within(one))]
+
+
 def home_of(agent: object) -> str:
     """The module of the agent's code. For a compiled heuristic, that is its function's."""
     return (agent if has_our_class(agent) else type(agent)).__module__
 
 
+def is_ours(agent: object) -> bool:
+    """Whether it runs no code of the user's."""
+    return all(home_of(one).startswith("quatorze.") for one in agents_within(agent))
+
+
 def source_files(agent: object) -> dict[str, Path]:
     """The agent's module and all that it imports from beside it, by their relative paths."""
+    if inner := [one for one in agents_within(agent)[1:] if not is_ours(one)]:
+        return {name: path for one in inner for name, path in source_files(one).items()}
     module = sys.modules.get(home_of(agent))
     if module is None or not (file := getattr(module, "__file__", None)):
         return {}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from quatorze.agents.compiled.agent import compiled
     from quatorze.agents.inspection import Opinion, inspect
     from quatorze.agents.loading import make_agent
+    from quatorze.agents.mixture import Mixture
     from quatorze.agents.moves import build_move
     from quatorze.agents.parameters import parameters_of
     from quatorze.agents.protocol import Agent, BatchAgent
@@ -47,6 +48,7 @@ __all__ = [
     "Games",
     "IllegalMove",
     "InputError",
+    "Mixture",
     "Opinion",
     "TrainingProgress",
     "TrainingRun",
@@ -76,6 +78,7 @@ __all__ = [
 
 _HOMES = {
     "agents.base": ("BaseAgent",),
+    "agents.mixture": ("Mixture",),
     "agents.moves": ("build_move",),
     "envs.runtime.player": ("Games",),
     "agents.compiled.agent": ("compiled",),

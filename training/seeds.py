@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from quatorze.agents.handle import is_ours
 from quatorze.agents.moves import WithChoose
-from quatorze.agents.sources import source_files
+from quatorze.agents.sources import agents_within, has_our_class, is_ours, source_files
 from quatorze.benchmarks.execution.workers import (
     RayWorkers,
     Reservation,
@@ -92,11 +91,11 @@ def train_side_by_side(
 
 def _files_of(agents: Sequence[Any]) -> Files:
     paths: list[Path] = []
-    for agent in agents:
-        agent = agent.agent if isinstance(agent, WithChoose) else agent
+    unwrapped = [agent.agent if isinstance(agent, WithChoose) else agent for agent in agents]
+    for agent in (one for outer in unwrapped for one in agents_within(outer)):
         if not is_ours(agent):
             paths += source_files(agent).values()
-        else:
+        if has_our_class(agent):
             own = (getattr(agent, name, None) for name in ("path", "statistics"))
             paths += [path.absolute() for path in own if isinstance(path, Path)]
     inside = [path for path in paths if path.is_relative_to(Path.cwd()) and ".." not in path.parts]

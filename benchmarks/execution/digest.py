@@ -16,6 +16,7 @@ from quatorze.agents.base import BaseAgent
 from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.compiled.agent import CompiledAgent
 from quatorze.agents.handle import is_ours
+from quatorze.agents.mixture import Mixture
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import is_installed
 from quatorze.envs.core.rules import Rules
@@ -84,6 +85,8 @@ class Digest:
             return array.shape, hashlib.sha256(content).hexdigest()
         if isinstance(value, CompiledAgent):
             return value.identity(self._spec.name)
+        if isinstance(value, Mixture):
+            return self(value.inner_agents), value.weights
         if is_ours(value) and isinstance(value, BaseAgent):
             return self._built_in(value)
         if type(value).__module__.partition(".")[0] in ("logging", "threading", "quatorze"):

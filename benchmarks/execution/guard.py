@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from quatorze.agents.base import end_game
 from quatorze.agents.global_state import seed_global_generators
 from quatorze.agents.handle import AgentHandle
+from quatorze.agents.protocol import has_new_game
+from quatorze.agents.sources import agents_within, has_our_class
 from quatorze.agents.users import describe_error
 from quatorze.benchmarks.execution.digest import GENERATORS, Digest
 from quatorze.envs.core.game import View
@@ -57,7 +59,7 @@ class Guard:
         if not self._replaceable:
             self._agent = self._handle.agent
             return
-        if not self._handle.stateful:
+        if not (self.hooks.remembers or all(map(has_new_game, agents_within(self._handle.agent)))):
             with contextlib.suppress(Exception):  # one that cannot be copied is made again
                 self._agent = copy.deepcopy(self._handle.agent)
                 return
@@ -136,10 +138,11 @@ class Guard:
 
     def _seed_generators(self, seed: int) -> None:
         """Those that the agent, its class or its module holds."""
-        agent = self._agent
-        method = getattr(agent, self.mode)
-        homes = [getattr(home, "__dict__", {}) for home in (agent, type(agent))]
-        homes.append(getattr(method, "__globals__", {}))
+        homes = []
+        for agent in (one for one in agents_within(self._agent) if not has_our_class(one)):
+            method = getattr(agent, self.mode, None) or agent.act
+            homes += [getattr(home, "__dict__", {}) for home in (agent, type(agent))]
+            homes.append(getattr(method, "__globals__", {}))
         for name, value in [item for home in homes for item in home.items()]:
             if isinstance(value, np.random.Generator):
                 fresh = type(value.bit_generator)(key_for(seed, name) % 2**32)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from quatorze.agents.handle import AgentHandle
-from quatorze.agents.loading import split_name
-from quatorze.agents.sources import file_hash
+from quatorze.agents.loading import label_of, load_agent, split_name
+from quatorze.agents.mixture import Mixture
+from quatorze.agents.sources import file_hash, is_ours
 from quatorze.benchmarks.execution.digest import Digest, hash_of
 
 Description = dict[str, Any]
@@ -32,6 +33,8 @@ def describe(handle: AgentHandle) -> Description:
     }
     if handle.mode == "compiled":
         _, version, parameters = agent.identity(handle.spec.name)
+    if isinstance(agent, Mixture):
+        parameters = dict(zip(map(label_of, agent.members), agent.weights, strict=True))
     files = {name: known for name, (_, known) in handle.files.items()}
     if isinstance(path := held.get("path"), Path) and path.is_file() and handle.ours:
         files[os.fspath(path)] = file_hash(path)
@@ -54,6 +57,11 @@ def agent_hash(handle: AgentHandle, kernels: Mapping[str, str] | None = None) ->
     agent, digest = handle.agent, Digest(handle.spec, handle.rules, kernels)
     if handle.ours:
         return hash_of(digest(agent))
+    if isinstance(agent, Mixture):  # a user's member is known as it would be alone
+        pairs = zip(agent.members, agent.inner_agents, strict=True)
+        members = [made if is_ours(made) else given for given, made in pairs]
+        handles = [load_agent(one, handle.spec, handle.rules, reproducible=True) for one in members]
+        return hash_of([agent_hash(one, kernels) for one in handles], agent.weights)
     state = digest.attributes(agent)
     if handle.name:
         # What differs each time that it is made, such as the time of day, says nothing.

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from quatorze.envs.io.errors import InputError, as_path
+from quatorze.envs.io.errors import InputError, as_path, whole_number
+from quatorze.envs.io.parsing import as_meant
 
 
 def decode_text(data: bytes, legacy: str = "cp1252") -> str:
@@ -38,6 +39,22 @@ def read_text(path: str | os.PathLike[str], max_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not a text file") from None
+
+
+@contextlib.contextmanager
+def reading_json(path: Path, version: int, max_bytes: int = 2**20) -> Iterator[Any]:
+    """A file of this `version` or an earlier one. Bad content, found in the block too, names it."""
+    text = read_text(path, max_bytes)
+    try:
+        if not isinstance(content := json.loads(text), dict):
+            raise InputError("it must hold one JSON object")
+        if (found := whole_number("version", as_meant(content["version"]), 1, 2**31)) > version:
+            raise InputError(f"it has version {found}; this quatorze reads up to {version}")
+        yield content
+    except KeyError as error:
+        raise InputError(f"cannot use {path}: it lacks {error}") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"cannot use {path}: {error}") from None
 
 
 def make_folder(path: str | os.PathLike[str]) -> Path:

@@ -45,3 +45,8 @@ def test_a_dataset_of_version_1_reads(stored):
     rows = quatorze.read_dataset(stored / "dataset-1")
     assert rows["observations"].shape == (30, 413)
     assert rows["masks"][range(30), rows["actions"]].all()
+
+
+def test_a_mixture_of_version_1_plays(stored):
+    assert quatorze.make_agent(stored / "mixture-1").weights == [0.25, 0.75]
+    assert quatorze.match("piquet", [stored / "mixture-1", "greedy"], 2).games == 4
