@@ -31,8 +31,8 @@ class GameRunner:
     Args:
         spec: The game. Its `history` is the external player's; the others each get their own.
         rules: Its options.
-        players: One for each seat. `slots["rotation"]` says where they sit in each game. The first
-            may be None, for an external player: play stops at its turn, and the caller moves.
+        players: One for each seat. `slots["rotation"]` says where they sit in each game. None is
+            an external player: play stops at its turn, and the caller moves.
         num_envs: The number of games played at once.
         keep_actions: Log the actions, for `game` and `logged_actions`.
         skip_forced: Move for the external player when it has only one legal action.
@@ -57,7 +57,7 @@ class GameRunner:
         shape = num_envs * count_figures, rules.seats, len(spec.figures.names)
         self.figures = np.zeros(shape, np.int32)
         self.seconds: Floats | None = None  # if set, compiled players add their time to it
-        self._external = NOBODY if players[0] else 0
+        self._external = sum(1 << number for number, player in enumerate(players) if not player)
         self._in_python = [n for n, player in self.players.items() if player.mode != "compiled"]
         self._in_python.sort(key=lambda number: self.players[number].mode)
         # A player that is given views may remember them, so each game has a copy of its own.

@@ -19,6 +19,7 @@ from quatorze.envs.jit.arrays import (
     Of,
     Record,
     Records,
+    RewardRows,
 )
 from quatorze.envs.jit.compiler import inline_kernel, kernel
 from quatorze.envs.jit.primitives import below, call_policy, count, lowest, mix
@@ -92,10 +93,11 @@ def advance(
 ) -> int:
     """Take the given actions, then let compiled players move until another player is due.
 
-    `paused` has a bit for each compiled player that must wait. Unless they are empty, `log` and
-    `figures` note each action. The log holds its length, then entries of `env << 16 | action`.
+    `external` has a bit for each player that the caller moves for, and `paused` for each compiled
+    player that must wait. Unless they are empty, `log` and `figures` note each action. The log
+    holds its length, then entries of `env << 16 | action`.
 
-    Returns how many environments wait for a player other than `external`, or LOG_FULL.
+    Returns how many environments wait for a player that is not external, or LOG_FULL.
     """
     waiting, limit = 0, len(log) - 2 * len(states)  # the given actions always fit
     for place in range(len(envs)):
@@ -128,7 +130,7 @@ def advance(
             else:
                 action = only_action(state) if policy_state["skips_forced"] else NO_ACTION
                 if action == NO_ACTION:
-                    waiting += int(player != external)
+                    waiting += 1 - (external >> player & 1)
                     break
     return LOG_FULL if len(log) and log[0] >= limit else waiting
 
@@ -177,6 +179,14 @@ def pay(
         truncated[env] = state["truncated"] != 0
         illegal[env] = offender != NOBODY
     return ended
+
+
+@kernel
+def pay_seats(states: States, envs: Ints, by_margin: bool, rewards: RewardRows) -> None:
+    """Write every seat's reward in these finished games, in the rows of their environments."""
+    for env in envs:
+        for seat in range(rewards.shape[1]):
+            rewards[env, seat] = loops.reward(states[env], seat, by_margin, NOBODY)
 
 
 @kernel
