@@ -137,7 +137,10 @@ def _is_on_disk(base: str) -> bool:
 
 
 def relocated(name: str, folder: Path, new_folder: Path | None = None) -> str:
-    """A name whose path starts from `folder`, with that path absolute or from `new_folder`."""
+    """A name whose path starts from `folder`, with that path made absolute.
+
+    A path inside `new_folder` starts from there instead, so that the folder can be moved.
+    """
     name = name.strip()
     prefix = name[:4] if name.lower().startswith("sb3:") else ""
     if name.partition(":")[0].strip().lower() in (*built_in_names(), PRETRAINED):
@@ -148,7 +151,8 @@ def relocated(name: str, folder: Path, new_folder: Path | None = None) -> str:
         whole = end == len(name) or _PARAMETERS.match(name, end) or path.suffix.lower() == ".py"
         if whole and (os.path.exists(path) or (prefix and os.path.exists(f"{path}.zip"))):
             path = path.parent.resolve() / path.name
-            moved = path if new_folder is None else Path(os.path.relpath(path, new_folder))
+            inside = new_folder is not None and path.is_relative_to(new_folder)
+            moved = path.relative_to(new_folder) if new_folder and inside else path
             # A bare word could be taken for a built-in.
             bare = len(moved.parts) == 1 and not moved.suffix
             return f"{prefix}{'./' * bare}{moved.as_posix()}{name[end:]}"

@@ -150,7 +150,7 @@ class Mixture(BaseAgent):
         """Store it, if all its members have names.
 
         Args:
-            path: A file that ends in `.json`. The members' paths are stored relative to it.
+            path: A file that ends in `.json`. Paths within its folder are stored relative to that.
         """
         names = [name_of(member) for member in self.members]
         if None in names:

@@ -4,6 +4,7 @@ Where it can, a trial draws its deals from a large pool of real games, whose mea
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from quatorze.benchmarks.match.schedule import all_line_ups, tables
 from quatorze.benchmarks.stats.differences import Estimate, PairedScores
 from quatorze.benchmarks.stats.intervals import Interval, Mean
 from quatorze.benchmarks.stats.means import BLOCK, LineUp
+from quatorze.benchmarks.stats.nash import equilibrium, nash_averages
 from quatorze.benchmarks.stats.ratings import Ratings, Wins, score_at
 from quatorze.benchmarks.stats.sprt import Sprt, SprtRun
 from quatorze.envs.core.registry import definition
@@ -196,6 +198,23 @@ def sprt_errors(test: Sprt, split: float, trials: int) -> list[float]:
     return [*wrong, float(np.mean(lengths))]
 
 
+def nash_coverage(agents: int, spread: float, deals: int, trials: int) -> float:
+    """How often all the Nash averages' intervals hold at once.
+
+    Each trial has a cross-table of its own, whose true scores scatter about 0.5 by `spread`.
+    """
+    rng, held = np.random.default_rng(0), 0
+    for _ in range(trials):
+        above = np.triu(rng.normal(0, spread, (agents, agents)).clip(-0.45, 0.45), 1)
+        scores, means = 0.5 + above - above.T, {}
+        for pair in combinations(range(agents), 2):
+            by_deal = rng.binomial(2, scores[pair], deals) / 2
+            means[pair] = Mean(deals, by_deal.sum(), np.square(by_deal).sum())
+        truths = scores @ equilibrium(scores)
+        held += all(map(_covers, nash_averages(means, agents).intervals, truths))
+    return held / trials
+
+
 def _difference_findings() -> Iterator[str]:
     for game, seats, duplicate, *agents in (
         ("piquet", 2, True, "greedy", "heuristic", "sets"),
@@ -244,6 +263,9 @@ def _findings() -> Iterator[str]:
             found = rates(seeds_coverage(seeds, scatter, 1000, 500))
             yield f"score, rating: {seeds} seeds that scatter by {scatter}: {found}"
     yield from _difference_findings()
+    for agents_met, spread in ((2, 0.02), (5, 0.02), (5, 0.2)):
+        found = rates([nash_coverage(agents_met, spread, deals, 500) for deals in (100, 1000)])
+        yield f"Nash averages of {agents_met} that scatter by {spread}, 100, 1000 deals: {found}"
     for test in (Sprt(), Sprt(0, 50, 0.01, 0.1)):
         for split in (0.0, 0.5, 0.8):
             *errors, length = sprt_errors(test, split, 4000)

@@ -1,7 +1,7 @@
 """A tournament's results: standings, ratings, the cross-table, and significance."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -10,7 +10,8 @@ from quatorze.benchmarks.match.match_stats import MatchStats, Performance
 from quatorze.benchmarks.match.results import Result
 from quatorze.benchmarks.match.schedule import Entry
 from quatorze.benchmarks.stats.differences import PairedScores
-from quatorze.benchmarks.stats.intervals import ALPHA, Interval, holm, p_value
+from quatorze.benchmarks.stats.intervals import ALPHA, Interval, Mean, holm, p_value
+from quatorze.benchmarks.stats.nash import nash_averages
 from quatorze.benchmarks.stats.ratings import Ratings
 from quatorze.envs.io.errors import InputError, unknown
 
@@ -50,6 +51,16 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class NashAverage:
+    """An agent's weight in the cross-table's equilibrium, and its score against that mixture."""
+
+    agent: str
+    weight: float
+    score: float
+    interval: Interval
+
+
+@dataclass(frozen=True)
 class CurvePoint:
     run: str
     steps: int
@@ -70,6 +81,7 @@ class TournamentResult(Result):
     agents: dict[str, dict[str, Any]]  # each agent's name, parameters, files and hash
     command: str
     differences: list[Difference]  # with a field: each pair of candidates once, the better first
+    nash: list[NashAverage]  # best first; empty unless every pair met at tables of their own
 
     def pairing(self, agent: str, against: str) -> Pairing | None:
         return next((p for p in self.pairings if (p.agent, p.against) == (agent, against)), None)
@@ -150,8 +162,21 @@ def tournament_result(
         cycles=cycles([(p.agent, p.against) for p in ranked if p.told_apart and p.score > 0.5]),
         curve=sorted(curve, key=lambda point: (point.run, point.steps)),
         differences=_differences(stats, [side.label for side in sides]),
+        nash=_nash(stats, means, [side.label for side in sides]),
         **about,
     )
+
+
+def _nash(
+    stats: MatchStats, means: Mapping[tuple[int, int], Mean], labels: Sequence[str]
+) -> list[NashAverage]:
+    """With a third agent at the table, a pair's score would depend on who else was entered."""
+    in_pairs = all(len(set(line_up.sides)) == 2 for line_up in stats.line_ups)
+    if not in_pairs or 2 * len(means) < len(labels) * (len(labels) - 1):
+        return []
+    weights, scores, intervals = nash_averages(means, len(labels))
+    rows = map(NashAverage, labels, weights.tolist(), scores.tolist(), intervals)
+    return sorted(rows, key=lambda row: (-round(row.score, 6), -round(row.weight, 6)))
 
 
 def _differences(stats: MatchStats, labels: Sequence[str]) -> list[Difference]:

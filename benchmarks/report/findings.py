@@ -64,6 +64,18 @@ def differences(result: TournamentResult, abridged: bool = False) -> tuple[str, 
     return title, (["candidate", "other", "difference", "p"], rows)
 
 
+def nash(result: TournamentResult) -> tuple[str, TextTable]:
+    title = (
+        "Nash averaging: each agent's score against the mixture that no agent beats. "
+        "The intervals hold all at once."
+    )
+    rows = [
+        [row.agent, f"{row.weight:.3f}", with_interval(row.score, row.interval)]
+        for row in result.nash
+    ]
+    return title, (["agent", "weight", "Nash average"], rows)
+
+
 def outcomes(rows: Sequence[Performance]) -> TextTable:
     header = ["agent", "games", "won", "lost", "drawn", "cut short", "forfeits", "a move"]
     counted = ("games", "wins", "losses", "draws", "cut_short", "forfeits")

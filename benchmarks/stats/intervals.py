@@ -67,11 +67,11 @@ class Mean(NamedTuple):
     def variances(self) -> list[Variance]:
         return [variance_of_mean(self.deals, self.total, self.squares), *self.seeds]
 
-    def interval(self) -> Interval | None:
+    def interval(self, alpha: float = ALPHA) -> Interval | None:
         """None for a single deal."""
         if self.deals < 2:
             return None
-        half = half_width(self.variances)
+        half = half_width(self.variances, alpha)
         return self.value - half, self.value + half
 
     def padded(self, share: float = 1.0) -> "Mean":
@@ -82,7 +82,7 @@ class Mean(NamedTuple):
         more = share * PSEUDO_DEALS
         return Mean(self.deals + 2 * more, self.total + more, self.squares + more, self.seeds)
 
-    def score_interval(self) -> Interval:
+    def score_interval(self, alpha: float = ALPHA) -> Interval:
         """The smallest interval that holds two padded intervals.
 
         Full padding pulls too far toward 0.5 when deals vary much less than coin tosses. So the
@@ -90,6 +90,6 @@ class Mean(NamedTuple):
         """
         coins = self.value * (1 - self.value)
         share = (self.squares / self.deals - self.value**2) / coins if coins > 1e-12 else 1.0
-        intervals = self.padded().interval(), self.padded(min(max(share, 0.0), 1.0)).interval()
+        intervals = [self.padded(part).interval(alpha) for part in (1, min(max(share, 0.0), 1.0))]
         ends = [self.value, *(end for interval in intervals for end in interval or ())]
         return max(0.0, min(ends)), min(1.0, max(ends))

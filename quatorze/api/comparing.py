@@ -164,8 +164,9 @@ def tournament(
         anchor: The label that is rated 0; by default `greedy`, or else the mean.
 
     Returns:
-        The `standings` by rating, the `pairings` of the cross-table, and the pairs that are
-        `inseparable`. With `field`, also `differences` and `difference(agent, other)`.
+        The `standings` by rating, the `pairings` of the cross-table, the pairs that are
+        `inseparable`, and the `nash` averages. With `field`, `differences` and
+        `difference(agent, other)`.
     """
     given, spec = with_labels(agents), definition(game)
     if field and not given:

@@ -111,6 +111,9 @@ def print_standings(result: "TournamentResult") -> None:
         ],
     )
     print(*findings.verdicts(result), sep="\n", end="\n\n")
+    if result.nash:
+        title, table = findings.nash(result)
+        print_table(title, *table)
     if result.differences:
         title, table = findings.differences(result, abridged=True)
         print_table(title, *table)
