@@ -45,9 +45,9 @@ def test_all_the_intervals_hold_at_once(agents, spread):
 
 
 def test_copies_move_a_rating_and_no_nash_average(tmp_path):
-    agents = ["heuristic", "greedy", "tricks"]
+    agents = ["heuristic", "greedy", "random"]
     few = quatorze.tournament("piquet", agents, 300, anchor="heuristic")
-    copies = [f"tricks:label=copy {number}" for number in range(3)]
+    copies = [f"greedy:label=copy {number}" for number in range(3)]
     many = quatorze.tournament("piquet", agents + copies, 300, anchor="heuristic", out=tmp_path)
     rows = {row.agent: row for row in many.nash}
     assert [rows[row.agent].score for row in few.nash] == pytest.approx(
@@ -56,7 +56,7 @@ def test_copies_move_a_rating_and_no_nash_average(tmp_path):
     assert (rows["heuristic"].weight, rows["heuristic"].score) == (1, 0.5)
     assert rows["greedy"].score == pytest.approx(many.pairing("greedy", "heuristic").score)
     assert rows["greedy"].interval[0] < rows["greedy"].score < rows["greedy"].interval[1] < 0.5
-    ratings = [{row.agent: row.rating for row in one.standings}["greedy"] for one in (few, many)]
+    ratings = [{row.agent: row.rating for row in one.standings}["random"] for one in (few, many)]
     assert abs(ratings[0] - ratings[1]) > 1
     assert 'id="nash"' in (tmp_path / "report.html").read_text()
 
