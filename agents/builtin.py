@@ -150,7 +150,7 @@ class BuiltIn(BaseAgent):
             self._policy_states[view.name] = self._policy(view.name).new_states()
             self._policy_states[view.name]["rng_key"] = self._rng_key
         policy_states = self._policy_states[view.name]
-        decide = view.definition.specialise(policy_loops).decide
+        decide = view.definition.specialise(policy_loops).decide.unchecked
         return move_from_states(view, lambda states: decide(states, policy_states))
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -33,7 +33,7 @@ def move_from_states(view: View, next_action: Callable[[Records], Any]) -> str:
             raise IllegalMove(definition.outside_mask(actions[-1]))
         if definition.notation.is_whole(actions):
             return definition.notation.spell(actions)
-        definition.loops.act(states, actions[-1])
+        definition.loops.act.unchecked(states, actions[-1])
 
 
 def build_move(

@@ -120,7 +120,7 @@ class Batch:
         batch.definition.loops.resample_all(states, view.seat, key, notes)
         if batch.definition.history:  # as in a sampled Game, the others know only the position
             batch._histories.begin(states, envs)
-            batch._histories.load(envs, view.seat, view._encoded)
+            batch._histories.load(envs, view.seat, view._recall.encoded)
         batch._from_positions = True
         batch._begin(SHOW)
         return batch

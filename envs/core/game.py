@@ -2,77 +2,26 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.envs.core.events import Event, Transition
-from quatorze.envs.core.history import EVENT, EVENT_BYTES, MAX_EVENTS, OPENING, check_history
+from quatorze.envs.core.events import Event
+from quatorze.envs.core.history import EVENT_BYTES, check_history
 from quatorze.envs.core.loops import NOTES
+from quatorze.envs.core.move_log import MoveLog
+from quatorze.envs.core.position import Position
+from quatorze.envs.core.recall import Recall
 from quatorze.envs.core.registry import ENTRY_POINTS, definition
 from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
-from quatorze.envs.core.state import NOBODY, copy_states, states_from_bytes
+from quatorze.envs.core.state import NOBODY, copy_states
 from quatorze.envs.io.errors import IllegalMove, InputError, whole_number
-from quatorze.envs.jit.arrays import Record, Records
-
-
-class _Step(NamedTuple):
-    move: str  # empty for the opening position
-    actions: tuple[int, ...]
-    chance: str  # the deal or reshuffle that came with it, if any
-    after: bytes
-
-
-class Position:
-    """The members that Game and View share."""
-
-    def __init__(self, definition: GameSpec, rules: Rules, states: Records) -> None:
-        self.definition = definition.plain
-        self.rules = rules
-        self._states = states
-
-    @property
-    def _state(self) -> Record:
-        return self._states[0]
-
-    @property
-    def name(self) -> str:
-        """The game's name: "piquet" or "le14"."""
-        return self.definition.name
-
-    @property
-    def over(self) -> bool:
-        """Whether the game has ended."""
-        return bool(self._state["to_move"] == NOBODY)
-
-    @property
-    def winner(self) -> int | None:
-        """The winning seat; None before the end, in a draw, and in a game cut short."""
-        winner = int(self._state["winner"])
-        return None if winner == NOBODY else winner
-
-    @property
-    def scores(self) -> list[int]:
-        """By seat: total points in Piquet, cards left in Le 14. A view has those its seat knows."""
-        return self.definition.scores(self._states)
-
-    @property
-    def _can_move(self) -> bool:
-        return not self.over
-
-    def legal_moves(self) -> list[str]:
-        """List the legal moves.
-
-        Returns:
-            Every legal whole move, as text. It is empty once the game is over, and in the view
-            of a seat that is not on turn.
-        """
-        spec = self.definition
-        return spec.referee.legal_moves(self._states, spec.loops) if self._can_move else []
+from quatorze.envs.io.parsing import split_move
+from quatorze.envs.jit.arrays import Records
 
 
 class View(Position, ABC):
@@ -86,19 +35,17 @@ class View(Position, ABC):
         definition: The game's spec.
     """
 
-    def __init__(
-        self,
-        definition: GameSpec,
-        rules: Rules,
-        states: Records,
-        seat: int,
-        history: tuple[Event, ...] = (),
-        encoded: bytes = b"",
-    ) -> None:
-        super().__init__(definition, rules, definition.redacted(states, seat))
-        self.seat = seat
-        self._history = history
-        self._encoded = encoded  # the same events as the `history` field holds them
+    def __init__(self, rules: Rules, recall: Recall) -> None:
+        if rules.has_silent_moves:
+            recall.events()  # the actions that wait to be narrated would betray them
+        self.definition, self.rules, self.seat = recall.spec, rules, recall.seat
+        self._recall, self._states = recall, recall.states
+        self._to_move = recall.states["to_move"].item()
+        self._can_move = self._to_move == recall.seat
+
+    @property
+    def _history(self) -> tuple[Event, ...]:
+        return self._recall.events()
 
     def __str__(self) -> str:
         """The table as this seat sees it."""
@@ -126,9 +73,7 @@ class View(Position, ABC):
     @property
     def on_turn(self) -> bool:
         """Whether this seat is to move."""
-        return bool(self._state["to_move"] == self.seat)
-
-    _can_move = on_turn
+        return self._can_move
 
     @property
     def has_moved(self) -> bool:
@@ -171,8 +116,7 @@ class View(Position, ABC):
         self.definition.loops.resample(states, self.seat, key, np.zeros(NOTES, np.int64))
         game = Game(self.definition, self.rules, states, recorded=False)
         # This seat remembers the whole game; the others know only the position.
-        game._histories[self.seat] = 1, self._history
-        game._encodings[self.seat] = 1, self._encoded
+        game._log.remember(self._recall, states)
         return game
 
     def sample_batch(self, num_envs: int, seed: int | None = None, **arguments: Any) -> Any:
@@ -194,7 +138,7 @@ class View(Position, ABC):
         """The actions of a move, or IllegalMove."""
         if not self.on_turn:
             raise IllegalMove(f"player {self.seat} is not to move")
-        actions = self.definition.notation.parse(move)
+        actions = self.definition.parse(move)
         if not self.definition.allows(self._states, actions):
             self.sample(0).play(move)  # raises IllegalMove with the reason
         return actions
@@ -210,7 +154,7 @@ class View(Position, ABC):
         """
         observation = self.definition.look(self._states, self.seat)[0]
         if size := check_history(history) * EVENT_BYTES:
-            events = np.frombuffer(self._encoded[:size].ljust(size, b"\0"), np.uint8)
+            events = np.frombuffer(self._recall.encoded[:size].ljust(size, b"\0"), np.uint8)
             return np.concatenate([observation, events])
         return observation
 
@@ -248,13 +192,13 @@ class Game(Position):
     def __init__(
         self, definition: GameSpec, rules: Rules, states: Records, recorded: bool = True
     ) -> None:
-        super().__init__(definition, rules, states)
-        self._recorded = recorded
-        opening = definition.notation.spell_chance(states[0]) if recorded else ""
-        self._steps = [_Step("", (), opening, states.tobytes())]
-        # For each seat: the number of steps narrated so far, and their events
-        self._histories: dict[int, tuple[int, tuple[Event, ...]]] = {}
-        self._encodings: dict[int, tuple[int, bytes]] = {}  # the same, as bytes
+        self.definition, self.rules, self._recorded = definition.plain, rules, recorded
+        self._log = MoveLog(self.definition, states)
+        self._move_to(states)
+
+    def _move_to(self, states: Records) -> None:
+        self._states, self._to_move = states, states["to_move"].item()
+        self._can_move = self._to_move != NOBODY
 
     @property
     def num_players(self) -> int:
@@ -264,7 +208,7 @@ class Game(Position):
     @property
     def to_move(self) -> int | None:
         """The seat to move; None once the game is over."""
-        return None if self.over else int(self._state["to_move"])
+        return None if self._to_move == NOBODY else self._to_move
 
     @property
     def truncated(self) -> bool:
@@ -274,7 +218,7 @@ class Game(Position):
     @property
     def shuffles(self) -> int:
         """The number of deals and reshuffles so far."""
-        return int(self._state["shuffles"])
+        return self._states["shuffles"].item()
 
     @property
     def margins(self) -> list[float]:
@@ -291,16 +235,13 @@ class Game(Position):
         Raises:
             IllegalMove: The move is misspelt or against the rules. The game is unchanged.
         """
-        self._play_actions(self.definition.notation.parse(move))
+        self._play_actions(self.definition.parse(move))
 
-    def _play_actions(self, actions: Sequence[int]) -> None:
+    def _play_actions(self, actions: tuple[int, ...]) -> None:
         """As `play`, for the actions of one whole move."""
-        notation = self.definition.notation
-        after = self.definition.after(self._states, actions)
-        dealt = after[0]["shuffles"] != self._state["shuffles"]
-        chance = notation.spell_chance(after[0]) if dealt else ""
-        self._steps.append(_Step(notation.spell(actions), tuple(actions), chance, after.tobytes()))
-        self._states = after
+        self._states, self._to_move = self.definition.step(self._states, actions)
+        self._can_move = self._to_move != NOBODY
+        self._log.add(actions, self._states)
 
     def stack(self, line: str) -> None:
         """Set a chance outcome: replace the deal just made, or fix the reshuffle that is due.
@@ -310,13 +251,11 @@ class Game(Position):
         """
         states = copy_states(self._states)
         self.definition.notation.stack(states[0], line)
-        last = self._steps[-1]
-        if len(self._steps) == 1 or not self.definition.notation.CHANCE_COMES_FIRST:
+        may_deal = len(self._log.moves) == 1 or not self.definition.notation.CHANCE_COMES_FIRST
+        if redealt := may_deal and split_move(line)[0] == "deal":
             self.definition.kernels.deal(states[0])
-            chance = self.definition.notation.spell_chance(states[0])
-            self._steps[-1] = last._replace(chance=chance, after=states.tobytes())
-            self._histories, self._encodings = {}, {}
-        self._states = states
+        self._log.stack(states, redealt)
+        self._move_to(states)
 
     def view(self, seat: int | None = None) -> View:
         """Take a snapshot of what one seat knows.
@@ -327,42 +266,20 @@ class Game(Position):
         Returns:
             A `PiquetView` or a `Le14View`.
         """
-        if seat is None and self.over:
+        if seat is not None:
+            seat = whole_number("seat", seat, 0, self.num_players - 1)
+        elif (seat := self._to_move) == NOBODY:
             raise InputError("the game is over and nobody is to move: name a seat, as in view(0)")
-        seat = self._state["to_move"] if seat is None else seat
-        seat = whole_number("seat", seat, 0, self.num_players - 1)
-        past = self._history_of(seat), self._encoding_of(seat)
-        return self.definition.view(self.definition, self.rules, self._states, seat, *past)
+        return self.definition.view(self.rules, self._log.recall(seat, self._states))
 
-    def _history_of(self, seat: int) -> tuple[Event, ...]:
-        narrated, history = self._histories.get(seat, (0, ()))
-        events: list[Event] = []
-        for step in range(narrated, len(self._steps)):
-            events += self.definition.narrate(self.definition, self._transition(step), seat)
-        self._histories[seat] = len(self._steps), (*history, *events)
-        return self._histories[seat][1]
-
-    def _encoding_of(self, seat: int) -> bytes:
-        """All of the seat's events as the `history` field holds them, newest first."""
-        done, encoded = self._encodings.get(seat, (0, b""))
-        loops, seen = self.definition.loops, np.empty(MAX_EVENTS, np.int64)
-        for step in range(done, len(self._steps)):
-            before, after = self._position(max(step - 1, 0)), self._position(step)
-            *leading, last = self._steps[step].actions or (OPENING,)
-            for action in leading:
-                loops.act.unchecked(before, action)
-            number = loops.events_seen.unchecked(before, last, after, seat, seen)
-            encoded = seen[:number][::-1].astype(EVENT).tobytes() + encoded
-        self._encodings[seat] = len(self._steps), encoded
-        return encoded
-
-    def _transition(self, step: int) -> Transition:
-        before = self._position(step - 1) if step else None
-        move, actions, _, _ = self._steps[step]
-        return Transition(before, move, actions, self._position(step))
-
-    def _position(self, step: int) -> Records:
-        return states_from_bytes(self._steps[step].after, self._states.dtype)
+    def _replayed(self) -> Iterator["Game"]:
+        """One game, at the opening and then after each move."""
+        game = Game(self.definition, self.rules, self._log.position(0))
+        yield game
+        for step, actions in enumerate(self._log.moves[1:], 1):
+            game._move_to(self._log.position(step))
+            game._log.add(actions, game._states)
+            yield game
 
     def copy(self) -> Self:
         """Copy the game.
@@ -371,8 +288,7 @@ class Game(Position):
             An independent game with the same cards and the same chance to come.
         """
         clone = object.__new__(type(self))
-        vars(clone).update(vars(self), _steps=self._steps.copy())
-        clone._histories, clone._encodings = self._histories.copy(), self._encodings.copy()
+        vars(clone).update(vars(self), _log=self._log.copy())
         return clone
 
     __copy__ = copy
@@ -392,12 +308,10 @@ class Game(Position):
         """
         if not self._recorded:
             raise InputError("a sampled game has no record: its hidden cards have no past")
-        chance_first = self.definition.notation.CHANCE_COMES_FIRST
-        pairs = ((s.chance, s.move) if chance_first else (s.move, s.chance) for s in self._steps)
         record: dict[str, Any] = {
             "game": self.name,
-            "rules": self.rules.as_played(self._position(0)[0]).changed(),
-            "moves": [line for pair in pairs for line in pair if line],
+            "rules": self.rules.as_played(self._log.position(0)[0]).changed(),
+            "moves": list(self._log.lines()),
         }
         if self.over:
             record["result"] = {"scores": self.scores, "winner": self.winner}
@@ -405,7 +319,7 @@ class Game(Position):
 
     def __repr__(self) -> str:
         status = "over" if self.over else f"player {self.to_move} to move"
-        return f"<{self.definition.title} after {len(self._steps) - 1} moves, {status}>"
+        return f"<{self.definition.title} after {len(self._log.moves) - 1} moves, {status}>"
 
 
 def new_game(game: str, seed: int | None = None, **rules: Any) -> Game:
@@ -427,5 +341,5 @@ def start_game(definition: GameSpec, rules: Rules, seed: int | None) -> Game:
     """As `new_game`, for a spec and rules that are already checked."""
     key = key_for(check_seed(seed), "game", definition.name)
     states = definition.new_states(rules)
-    definition.loops.begin(states, key)
+    definition.loops.begin.unchecked(states, key)
     return Game(definition, rules, states)

@@ -5,18 +5,20 @@ with a bit above those bytes for each seat that sees it.
 """
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quatorze.envs.core.layout import Field
 from quatorze.envs.core.state import MAX_SEATS
 from quatorze.envs.io.errors import InputError, whole_number
-from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.jit.arrays import Ints, Of
 from quatorze.envs.jit.compiler import inline_kernel
 
 EVENT = np.dtype("<u2")
 EVENT_BYTES = EVENT.itemsize
+Events = Annotated[NDArray[np.uint16], Of(EVENT, 1)]
 MAX_HISTORY = 2**16
 MAX_EVENTS = 512  # that one action or opening position can give, over all seats
 EVERYBODY = (1 << MAX_SEATS) - 1

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from quatorze.envs.core.history import MAX_EVENTS, OPENING, as_seen_by, audience
+from quatorze.envs.core.history import MAX_EVENTS, OPENING, Events, as_seen_by, audience
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import (
     Bytes,
@@ -19,13 +19,14 @@ from quatorze.envs.jit.arrays import (
 )
 from quatorze.envs.jit.bits import nth_bit
 from quatorze.envs.jit.compiler import inline_kernel, kernel
-from quatorze.envs.jit.primitives import below, count, mix, scratch
+from quatorze.envs.jit.primitives import below, count, mix, restore, scratch
 
 game: Any = None
 State = Record
 States = Records
 
 ILLEGAL = -2
+PRIVATE = 2**16  # in place of an action that a seat does not see
 NOTES = 4096  # length of the array in which `resample` caches its work on one position
 FORFEIT_MARGIN = 10.0  # far beyond an ordinary loss, so that a forfeit never pays
 
@@ -108,18 +109,38 @@ def resample_all(states: States, seat: int, key: int, notes: Ints) -> None:
 
 
 @kernel
-def events_seen(before: States, action: int, after: States, seat: int, seen: Ints) -> int:
-    """Write the seat's events of an action, or of the OPENING, oldest first. Returns how many."""
-    events, written = scratch(MAX_EVENTS), 0
-    if action == OPENING:
-        number = game.opening_events(after[0], events)
-    else:
-        number = game.action_events(before[0], action, after[0], events)
-    for event in events[:number]:
-        if audience(event) >> seat & 1:
-            seen[written] = as_seen_by(event, seat, after[0]["players"])
-            written += 1
-    return written
+def witness(
+    start: States, actions: Ints, end: States, seat: int, states: States, seen: Events
+) -> int:
+    """Work out what one seat knows of the actions that lead from `start` to `end`.
+
+    `states` gets the redacted state before each action and after the last. The actions that the
+    seat does not see become PRIVATE. Its events fill `seen` from the end.
+
+    Returns the index of the newest event.
+    """
+    events, newest = scratch(MAX_EVENTS), len(seen)
+    restore(states[0], start[0])
+    for place in range(len(actions)):
+        before, action, after = states[place], actions[place], states[place + 1]
+        if place == len(actions) - 1:
+            restore(after, end[0])  # a record may have put other chance there
+        else:
+            restore(after, before)
+            act(states[place + 1 :], action)
+        if action == OPENING:
+            number = game.opening_events(after, events)
+        else:
+            number = game.action_events(before, action, after, events)
+        for event in events[:number]:
+            if audience(event) >> seat & 1:
+                newest -= 1
+                seen[newest] = as_seen_by(event, seat, after["players"])
+        if before["to_move"] != seat and action >= game.PUBLIC_ACTIONS:
+            actions[place] = PRIVATE
+        game.redact(before, seat)
+    game.redact(states[len(actions)], seat)
+    return newest
 
 
 @kernel

@@ -19,7 +19,8 @@ class Rules(ABC):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
-        return cls(**cls.checked(named_values("rule", given, cls.names())))
+        options = named_values("rule", given, cls.names())
+        return cls(**cls.checked(options)) if options else cls()
 
     @classmethod
     def merged(cls, *layers: Mapping[str, Any] | None) -> Self:
@@ -37,6 +38,11 @@ class Rules(ABC):
     @property
     @abstractmethod
     def seats(self) -> int: ...
+
+    @property
+    def has_silent_moves(self) -> bool:
+        """Whether a seat can move without the others knowing that it was asked."""
+        return False
 
     @abstractmethod
     def write(self, state: Record) -> None:

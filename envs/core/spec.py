@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from types import ModuleType
 from typing import Annotated, Any, Generic, NamedTuple, NoReturn, Protocol
 
@@ -18,7 +18,13 @@ from quatorze.envs.core.history import EVENT_BYTES, EventFormat, check_history
 from quatorze.envs.core.layout import Field, Layout
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.scene import Scene
-from quatorze.envs.core.state import MAX_SEATS, NOBODY, copy_states, repeat_record
+from quatorze.envs.core.state import (
+    MAX_SEATS,
+    NOBODY,
+    copy_states,
+    repeat_record,
+    states_from_bytes,
+)
 from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, whole_number
 from quatorze.envs.jit.arrays import Bytes, Counts, Ints, Mask, Of, Record, Records
 from quatorze.envs.jit.compiler import Kernel, specialise
@@ -32,6 +38,7 @@ class Kernels:
 
     STATE: np.dtype[Any]  # from `state_dtype`
     ACTIONS: int
+    PUBLIC_ACTIONS: int  # every seat sees the actions below this; only the mover sees the rest
     MARGIN_UNIT: float  # the margin that is worth a reward of 1
     start: Kernel[[Record], None]  # shuffle by the state's key, and deal
     deal: Kernel[[Record], None]  # deal from the pack as it lies
@@ -74,7 +81,7 @@ class Notation(Protocol):
 class Referee(Protocol):
     """Lists a position's legal moves, and explains why another move is illegal."""
 
-    def legal_moves(self, states: Records, loops: Any) -> list[str]: ...
+    def legal_moves(self, states: Records) -> list[str]: ...
     def refusal(self, state: Record, actions: Sequence[int]) -> str: ...
 
 
@@ -162,10 +169,15 @@ class GameSpec(Generic[V]):
 
     def new_states(self, rules: Rules, number: int = 1) -> Records:
         """An array of `number` states with these options, not yet dealt."""
+        one = states_from_bytes(self._undealt(rules), self.kernels.STATE)
+        return one if number == 1 else repeat_record(one, number)
+
+    @lru_cache(maxsize=256)  # noqa: B019
+    def _undealt(self, rules: Rules) -> bytes:
         one = np.zeros(1, self.kernels.STATE)
         one["players"] = rules.seats
         rules.write(one[0])
-        return repeat_record(one, number)
+        return one.tobytes()
 
     @property
     def num_actions(self) -> int:
@@ -198,7 +210,9 @@ class GameSpec(Generic[V]):
         """
         observation = np.empty(self.plain.observation.size, np.uint8)
         mask = np.empty(self.num_actions, np.int8)
-        self.loops.look(states, seat, observation, mask)
+        # Numba's own check of a record's type takes longer than the kernel.
+        look = self.loops.look.unchecked if states.dtype is self.kernels.STATE else self.loops.look
+        look(states, seat, observation, mask)
         return observation, mask
 
     def history_text(self, observation: NDArray[Any]) -> list[str]:
@@ -219,10 +233,18 @@ class GameSpec(Generic[V]):
         events = array[start:].astype(np.uint8).reshape(-1, EVENT_BYTES)[::-1].tolist()
         return [self.events.text(*event) for event in events if event[0]]
 
+    def parse(self, move: str) -> tuple[int, ...]:
+        """As `notation.parse`, but quick for a move that has been read before."""
+        return self._parse_again(move) if type(move) is str else self.notation.parse(move)
+
+    @cached_property
+    def _parse_again(self) -> Callable[[str], tuple[int, ...]]:
+        return lru_cache(maxsize=2**14)(self.notation.parse)
+
     @staticmethod
     def is_legal(states: Records, action: int) -> bool:
         """Whether the action is legal in the first of the states."""
-        return bool(int(states[0]["legal"][action >> 6]) >> (action & 63) & 1)
+        return bool(states["legal"].item(0, action >> 6) >> (action & 63) & 1)
 
     def allows(self, states: Records, actions: Sequence[int]) -> bool:
         """Whether a whole move is legal. The last action is not taken, so redacted states work."""
@@ -243,17 +265,22 @@ class GameSpec(Generic[V]):
         Raises:
             IllegalMove: The move is not legal. The message gives the reason.
         """
-        after, act = copy_states(states), self.loops.act.native
-        if any(act(after, action) == loops.ILLEGAL for action in actions):
-            over = states[0]["to_move"] == NOBODY
-            why = "the game is over" if over else self.referee.refusal(states[0], actions)
-            raise IllegalMove(f"{self.notation.spell(actions)!r} is not legal: {why}")
-        return after
+        return self.step(states, actions)[0]
+
+    def step(self, states: Records, actions: Sequence[int]) -> tuple[Records, int]:
+        """As `after`, with the seat that is then to move."""
+        after = np.frombuffer(bytearray(states.tobytes()), self.kernels.STATE)
+        for action in actions:
+            if (to_move := self.loops.act.unchecked(after, action)) == loops.ILLEGAL:
+                over = states[0]["to_move"] == NOBODY
+                why = "the game is over" if over else self.referee.refusal(states[0], actions)
+                raise IllegalMove(f"{self.notation.spell(actions)!r} is not legal: {why}")
+        return after, to_move
 
     def redacted(self, states: Records, seat: int) -> Records:
         """A copy of one state, with everything that the seat cannot know erased."""
-        states = copy_states(states)
-        self.loops.redact(states, seat)
+        states = np.frombuffer(bytearray(states.tobytes()), self.kernels.STATE)
+        self.loops.redact.unchecked(states, seat)
         return states
 
     def scores(self, states: Records) -> list[int]:

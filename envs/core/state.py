@@ -26,7 +26,7 @@ def state_dtype(legal_words: int, *fields: tuple[Any, ...]) -> np.dtype[Any]:
 
 def copy_states(states: Records) -> Records:
     """Copy as bytes. NumPy copies records field by field, which is many times slower."""
-    return states_from_bytes(states.tobytes(), states.dtype)
+    return np.frombuffer(bytearray(states.tobytes()), states.dtype)
 
 
 def states_from_bytes(data: bytes, dtype: np.dtype[Any]) -> Records:

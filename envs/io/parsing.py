@@ -1,9 +1,9 @@
 """Parsing moves, cards and settings as people type them."""
 
 import contextlib
-import re
 import unicodedata
 from collections.abc import Callable, Container, Iterable
+from string import ascii_uppercase
 from typing import Any
 
 from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, quoted
@@ -22,8 +22,8 @@ def split_move(move: object) -> tuple[str, str]:
     if len(move) > MAX_MOVE_LENGTH:
         raise IllegalMove(f"a move has at most {MAX_MOVE_LENGTH:,} characters, not {len(move):,}")
     text = " ".join(unicodedata.normalize("NFKC", move).translate(_PLAIN).upper().split())
-    word = re.split("[^A-Z]", text, maxsplit=1)[0]
-    return word.lower(), text[len(word) :].strip()
+    rest = text.lstrip(ascii_uppercase)
+    return text.removesuffix(rest).lower(), rest.strip()
 
 
 def read_cards(cards: Cards, parse: Callable[[str], list[int]], example: str) -> list[int]:

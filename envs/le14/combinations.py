@@ -25,8 +25,11 @@ def heap_of(ranks: Iterable[int]) -> int:
 
 def ranks_of(heap: int) -> tuple[int, ...]:
     """The cards of a heap, high to low."""
-    heap = int(heap)
-    return tuple(r for r in range(13, 0, -1) for _ in range(heap >> 4 * (r - 1) & 15))
+    heap, ranks = int(heap), []
+    while heap > 0:
+        ranks.append(rank := heap.bit_length() + 3 >> 2)
+        heap -= 1 << 4 * rank - 4
+    return tuple(ranks)
 
 
 def _words(flags: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -24,6 +24,7 @@ SPEC = GameSpec(
     kernels=Kernels(
         STATE=STATE,
         ACTIONS=ACTIONS,
+        PUBLIC_ACTIONS=ACTIONS,
         MARGIN_UNIT=14.0,
         start=start,
         deal=deal,

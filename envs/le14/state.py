@@ -7,7 +7,7 @@ rank, the aces lowest, so heaps add and subtract as integers.
 from typing import Annotated
 
 from quatorze.envs.core.state import MAX_SEATS, state_dtype
-from quatorze.envs.jit.arrays import Of, Record
+from quatorze.envs.jit.arrays import Of, Record, Records
 
 RANKS = "A23456789TJQK"
 COPIES = 8
@@ -66,3 +66,4 @@ STATE = state_dtype(
     ("pack", "i1", (CARDS,)),
 )
 State = Annotated[Record, Of(STATE)]
+States = Annotated[Records, Of(STATE, 1)]

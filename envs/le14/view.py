@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from quatorze.envs.core.game import View
 from quatorze.envs.jit.arrays import Record
-from quatorze.envs.le14.state import DRAW_STOCK, PHASES
+from quatorze.envs.le14.state import COMBINATIONS, DRAW_STOCK, PHASES
 from quatorze.envs.le14.text.notation import COMBINATION_CARDS, names_in_order, names_of
 
 Combinations = tuple[tuple[str, ...], ...]
+_COMBINATIONS = np.arange(COMBINATIONS)
 
 
 class Preview(NamedTuple):
@@ -20,8 +23,7 @@ class Preview(NamedTuple):
 
 
 def _table_of(state: Record) -> Combinations:
-    counts = zip(COMBINATION_CARDS, state["table"].tolist(), strict=True)
-    return tuple(cards for cards, times in counts for _ in range(times))
+    return tuple(map(COMBINATION_CARDS.__getitem__, _COMBINATIONS.repeat(state["table"]).tolist()))
 
 
 class Le14View(View):
@@ -46,12 +48,12 @@ class Le14View(View):
     @property
     def hand(self) -> tuple[str, ...]:
         """The seat's cards."""
-        return names_of(self._state["hand"][self.seat])
+        return names_of(self._states["hand"].item(self.seat))
 
     @property
     def phase(self) -> str | None:
         """One of "draw", "lay_out" and "play"; None when the seat is not on turn."""
-        return PHASES[self._state["phase"]] if self.on_turn else None
+        return PHASES[self._states["phase"].item()] if self._can_move else None
 
     @property
     def table(self) -> Combinations:
@@ -61,7 +63,7 @@ class Le14View(View):
     @property
     def pile(self) -> tuple[str, ...]:
         """The discard pile, with its top card last."""
-        return names_in_order(self._state["pile"][: self._state["pile_size"]])
+        return names_in_order(self._states["pile"][0, : self._states["pile_size"].item()].tolist())
 
     @property
     def stock_size(self) -> int:

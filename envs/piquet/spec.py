@@ -8,7 +8,7 @@ from quatorze.envs.piquet.hidden.resampling import resample
 from quatorze.envs.piquet.history import EVENTS, action_events, opening_events
 from quatorze.envs.piquet.options import PiquetRules
 from quatorze.envs.piquet.rules import apply, deal, margin, score, start
-from quatorze.envs.piquet.state import ACTIONS, STATE
+from quatorze.envs.piquet.state import ACTIONS, DISCARD, STATE
 from quatorze.envs.piquet.text import notation, referee
 from quatorze.envs.piquet.text.commentary import comment
 from quatorze.envs.piquet.text.drawing import describe
@@ -24,6 +24,7 @@ SPEC = GameSpec(
     kernels=Kernels(
         STATE=STATE,
         ACTIONS=ACTIONS,
+        PUBLIC_ACTIONS=DISCARD,
         MARGIN_UNIT=100.0,
         start=start,
         deal=deal,

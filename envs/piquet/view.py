@@ -44,7 +44,7 @@ class PiquetView(View):
     @property
     def hand(self) -> tuple[str, ...]:
         """The seat's cards, by suit C D H S and then from low to high."""
-        return names_of(self._state["hand"][self.seat])
+        return names_of(self._states["hand"].item(self.seat))
 
     @property
     def discards(self) -> tuple[str, ...]:
@@ -54,12 +54,12 @@ class PiquetView(View):
     @property
     def phase(self) -> str | None:
         """What the seat is asked, one of QUESTIONS; None when it is not on turn."""
-        return QUESTIONS[self._state["question"]] if self.on_turn else None
+        return QUESTIONS[self._states["question"].item()] if self._can_move else None
 
     @property
     def exchange_limits(self) -> tuple[int, int] | None:
         """The fewest and the most cards that the seat may exchange; None in other phases."""
-        limits = int(self._state["least"]), int(self._state["most"])
+        limits = self._states["least"].item(), self._states["most"].item()
         return limits if self.phase == "exchange" else None
 
     @property
@@ -120,7 +120,8 @@ class PiquetView(View):
     @property
     def led(self) -> str | None:
         """The card led to the trick under way."""
-        return None if self._state["led"] == NO_CARD else CARD_NAMES[self._state["led"]]
+        led = self._states["led"].item()
+        return None if led == NO_CARD else CARD_NAMES[led]
 
     @property
     def tricks(self) -> tuple[int, ...]:

@@ -20,13 +20,13 @@ def check_seat(name: str, seat: object, seats: int) -> int | None:
 
 
 def moves_made(game: Game) -> int:
-    return len(game._steps) - 1
+    return len(game._log.moves) - 1
 
 
 def comment(game: Game, seat: int | None, number: int | None = None) -> list[str]:
     """Commentary on one move, by default the last. Move 0 is the opening deal."""
     number = moves_made(game) if number is None else number
-    return game.definition.comment(game.definition, game._transition(number), seat)
+    return game.definition.comment(game.definition, game._log.transition(number), seat)
 
 
 def scene_of(game: Game, seat: int | None) -> Scene:
@@ -44,11 +44,8 @@ def scenes_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
     """The scene at the deal and after each move, skipping moves that the seat cannot notice."""
     if (moves := moves_made(game)) > MAX_MOVES:
         raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
-    replayed, last = game.copy(), None
-    replayed._steps, replayed._histories = [], {}
-    for number, step in enumerate(game._steps):
-        replayed._steps.append(step)
-        replayed._states = game._position(number)
+    last = None
+    for number, replayed in enumerate(game._replayed()):
         scene = scene_of(replayed, seat)._replace(news=tuple(comment(game, seat, number)))
         if scene.news or scene[:-1] != last:
             yield scene

@@ -53,7 +53,7 @@ class Histories:
     def resume(self, envs: Ints | int, game: Game) -> None:
         """Give these environments the game's histories."""
         for seat in range(game.num_players):
-            self.load(envs, seat, game._encoding_of(seat))
+            self.load(envs, seat, game._log.recall(seat, game._states).encoded)
 
     def load(self, envs: Ints | int, seat: int, encoded: bytes) -> None:
         """Replace a seat's history with these events, which are newest first."""

@@ -54,7 +54,7 @@ def record(
             raise IllegalMove("a compiled agent took an action outside the mask")
         envs, actions = runner.logged_actions()
         if in_text:  # every exchange then picks its cards in the order of the notation
-            moves = (step.move for step in runner.game(0)._steps[1:])
+            moves = map(spec.notation.spell, runner.game(0)._log.moves[1:])
             actions = np.array([action for move in moves for action in spec.to_actions(move)])
         yield first + len(numbers), _rows(config, runner, numbers, envs, actions)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,8 @@ class GameRunner:
         self._external = sum(1 << number for number, player in enumerate(players) if not player)
         self._in_python = [n for n, player in self.players.items() if player.mode != "compiled"]
         self._in_python.sort(key=lambda number: self.players[number].mode)
+        compiled = [number for number in self.players if number not in self._in_python]
+        self._others_compiled = {n: sum(1 << m for m in compiled if m != n) for n in compiled}
         # A player that is given views may remember them, so each game has a copy of its own.
         self._copies = {
             number: [player.copy() if num_envs > 1 else player for _ in self.all]
@@ -93,6 +96,9 @@ class GameRunner:
         self._transcribed = 0  # entries of the log
         self._idle = np.full(num_envs, NO_ACTION)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_advance"}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         for number, player in self.players.items():
@@ -102,6 +108,10 @@ class GameRunner:
     @property
     def loops(self) -> Any:
         return self.spec.specialise(runner_loops)
+
+    @cached_property
+    def _advance(self) -> Any:
+        return self.loops.advance.unchecked
 
     def deal(self, envs: Ints, draw_seats: bool = False) -> None:
         """Deal each environment's next game. `start` must follow."""
@@ -147,12 +157,18 @@ class GameRunner:
 
         `ask` gets the actions of Python players. The default raises their errors, with their label.
         """
-        while self._run(envs, actions) if self.seconds is None else self._run_timed(envs, actions):
+        run = self._run if self.seconds is None else self._run_timed
+        answer = ask or self._ask_or_raise
+        while run(envs, actions):
+            if len(envs) == 1:  # NumPy's indexing would take longer than the move
+                number = self.slots["asked"].item(envs.item())
+                actions = answer(number, envs) if number in self._in_python else self._idle
+                continue
             envs = envs[self.slots["asked"][envs] != NOBODY]
             asked, actions = self.slots["asked"][envs], np.full(len(envs), NO_ACTION)
             for number in self._in_python:
                 if len(rows := np.flatnonzero(asked == number)):
-                    actions[rows] = (ask or self._ask_or_raise)(number, envs[rows])
+                    actions[rows] = answer(number, envs[rows])
         for number in () if ask else self._fallible:
             raise_failures(self.players[number], self.states, self.policy_states_of(number))
         if self._listeners:
@@ -173,24 +189,29 @@ class GameRunner:
 
     def _run(self, envs: Ints, actions: Ints, paused: int = 0) -> int:
         """Run the kernel. Returns the number of environments that wait for a player."""
-        advance = self.loops.advance.unchecked
-        games = self.states, self.slots, self._policy_states
         while True:
-            outputs = self._log, self.figures
-            waiting = advance(*games, envs, actions, self._external, paused, *outputs)
+            waiting = self._advance(
+                self.states,
+                self.slots,
+                self._policy_states,
+                envs,
+                actions,
+                self._external,
+                paused,
+                self._log,
+                self.figures,
+            )
             if waiting != LOG_FULL:
                 return waiting
             self._log, actions = np.concatenate([self._log, np.empty_like(self._log)]), self._idle
 
     def _run_timed(self, envs: Ints, actions: Ints) -> int:
         """Run and time one compiled player at a time. Thread time omits waits for a core or GIL."""
-        compiled = [number for number in self.players if number not in self._in_python]
-        if self.seconds is None or not compiled:
+        if self.seconds is None or not self._others_compiled:
             return self._run(envs, actions)
-        everybody = sum(1 << number for number in compiled)
-        for number in compiled:
+        for number, others in self._others_compiled.items():
             start = time.thread_time()
-            waiting = self._run(envs, actions, paused=everybody ^ 1 << number)
+            waiting = self._run(envs, actions, others)
             self.seconds[number] += time.thread_time() - start
             actions = self._idle
         return waiting
@@ -218,12 +239,15 @@ class GameRunner:
 
     def ask_for_move(self, number: int, env: int) -> int:
         """Make all of the player's move but its last action, which is returned."""
-        move = self._copies[number][env].choose(self.game(env).view())
-        *leading, last = actions = self.spec.notation.parse(move)
-        self.spec.after(self.states[env : env + 1], actions)
-        for action in leading:
-            self._run(self.all[env : env + 1], np.array([action]))
-        return last
+        self._transcribe()
+        now = copy_states(self.states[env : env + 1])
+        view = self._transcripts[env].view(now["to_move"].item(), now)
+        actions = self.spec.parse(self._copies[number][env].choose(view))
+        if len(actions) > 1 or not self.spec.is_legal(now, actions[0]):
+            self.spec.step(now, actions)  # refuses an illegal move, with the reason
+            for action in actions[:-1]:
+                self._run(self.all[env : env + 1], np.array([action]))
+        return actions[-1]
 
     def observe(
         self, envs: Ints, number: int, history: int | None = None
@@ -261,6 +285,7 @@ class GameRunner:
         return self._transcripts[env].game()
 
     def _transcribe(self) -> None:
-        for entry in self._log[self._transcribed + 1 : self._log[0] + 1].tolist():
+        logged = self._log.item(0)
+        for entry in self._log[self._transcribed + 1 : logged + 1].tolist():
             self._transcripts[entry >> 16].actions.append(entry & 0xFFFF)
-        self._transcribed = int(self._log[0])
+        self._transcribed = logged

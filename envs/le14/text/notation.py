@@ -32,7 +32,7 @@ from quatorze.envs.le14.state import (
 
 
 def names_in_order(ranks: Iterable[int]) -> tuple[str, ...]:
-    return tuple(RANKS[rank - 1] for rank in ranks)
+    return tuple([RANKS[rank - 1] for rank in ranks])
 
 
 def text_of(ranks: Iterable[int]) -> str:
@@ -180,7 +180,7 @@ def _actions(word: str, rest: str) -> tuple[int, ...]:
 
 def spell(actions: Sequence[int]) -> str:
     if actions[0] < TRADE:
-        return " ".join(ACTION_NAMES[action] for action in actions)
+        return " ".join([ACTION_NAMES[action] for action in actions])
     pair, single = _PAIRS[actions[0] - TRADE]
     return f"trade {pair} {ACTION_NAMES[actions[1]]} for {single} {ACTION_NAMES[actions[2]]}"
 

@@ -1,12 +1,16 @@
 """The whole moves of Le 14: which are legal, and why another is not."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cache
 
-from quatorze.envs.core.state import copy_states, legal_actions
-from quatorze.envs.jit.arrays import Record, Records
+import numpy as np
+
+from quatorze.envs.jit.arrays import Ints, Record, Records
+from quatorze.envs.jit.compiler import kernel
+from quatorze.envs.jit.primitives import clone, lowest, without_lowest
 from quatorze.envs.le14.combinations import COMBINATION_RANKS, PAIR_RANKS, ranks_of
+from quatorze.envs.le14.rules import apply
 from quatorze.envs.le14.state import (
     DISCARD,
     DRAW,
@@ -17,22 +21,48 @@ from quatorze.envs.le14.state import (
     PICK,
     TAKE_PAIR,
     TRADE,
+    TRADING_FROM,
+    State,
+    States,
 )
-from quatorze.envs.le14.text.notation import COMBINATION_NAMES, is_whole, spell, text_of
+from quatorze.envs.le14.text.notation import COMBINATION_NAMES, spell, text_of
+
+# A move's code has 16 bits for each of its actions, the last one lowest, and a 1 above them.
+_NO_ACTIONS = 1
+_MOST_MOVES = 17_183  # all that there are, of which 16,030 are trades
 
 
-def legal_moves(states: Records, loops: Any) -> list[str]:
-    def moves(states: Records, begun: tuple[int, ...]) -> Iterator[str]:
-        for action in legal_actions(states[0]):
-            actions = (*begun, action)
-            if is_whole(actions):
-                yield spell(actions)
+@kernel
+def list_moves(state: State, begun: int, codes: Ints, listed: int) -> int:
+    """Add the code of each way to finish the move that is begun. Returns the new length."""
+    for word in range(len(state["legal"])):
+        actions = state["legal"][word]
+        while actions:
+            action, actions = 64 * word + lowest(actions), without_lowest(actions)
+            opens_swap = action >= GIVE_PAIR or TAKE_PAIR <= action <= DISCARD
+            if opens_swap or state["phase"] == TRADING_FROM:
+                after = clone(state)
+                apply(after, action)
+                listed = list_moves(after, begun << 16 | action, codes, listed)
             else:
-                after = copy_states(states)
-                loops.act(after, action)
-                yield from moves(after, actions)
+                codes[listed] = begun << 16 | action
+                listed += 1
+    return listed
 
-    return list(moves(states, ()))
+
+@kernel
+def list_whole_moves(states: States, codes: Ints) -> int:
+    return list_moves(states[0], _NO_ACTIONS, codes, 0)
+
+
+@cache
+def _spelt(code: int) -> str:
+    return spell([code >> shift & 0xFFFF for shift in range(code.bit_length() - 17, -1, -16)])
+
+
+def legal_moves(states: Records) -> list[str]:
+    codes = np.empty(_MOST_MOVES, np.int64)
+    return list(map(_spelt, codes[: list_whole_moves.unchecked(states, codes)].tolist()))
 
 
 def refusal(state: Record, actions: Sequence[int]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from quatorze.envs.io.errors import IllegalMove, quoted, unknown
 from quatorze.envs.io.parsing import split_move
@@ -16,6 +16,7 @@ from quatorze.envs.piquet.state import (
     PACKS,
     PASS,
     RANKS,
+    SUIT,
     SUITS,
 )
 
@@ -42,10 +43,22 @@ _FRENCH_CARD = re.compile(r"(VALET|DAME|ROI|[VDR])[CDHS♦PKT]?")
 _FROM_FRENCH = {"V": "J for the valet", "D": "Q for the dame", "R": "K for the roi"}
 
 
-def names_of(cards: int) -> tuple[str, ...]:
-    """A set of cards by suit C D H S, then low to high."""
-    cards = int(cards)
-    return tuple(name for card, name in enumerate(CARD_NAMES) if cards >> card & 1)
+def by_suit(names: Sequence[str]) -> Callable[[int], tuple[str, ...]]:
+    """A function that gives these names for a set of cards, by one look-up for each suit."""
+    tables: list[list[tuple[str, ...]]] = [[()] for _ in SUITS]
+    for card in range(CARDS):
+        tables[card // 9] += [(*lower, names[card]) for lower in tables[card // 9]]
+    clubs, diamonds, hearts, spades = tables
+
+    def named(cards: int) -> tuple[str, ...]:
+        cards = int(cards)
+        low = clubs[cards & SUIT] + diamonds[cards >> 9 & SUIT]
+        return low + hearts[cards >> 18 & SUIT] + spades[cards >> 27 & SUIT]
+
+    return named
+
+
+names_of = by_suit(CARD_NAMES)  # by suit C D H S, then low to high
 
 
 def set_of(cards: Iterable[int]) -> int:
@@ -61,9 +74,9 @@ def parse_cards(text: str) -> list[int]:
             raise _not_a_card(text[place:].split()[0])
         cards.append(_CARD_NUMBERS[match[1].replace("10", "T") + match[2].replace("♦", "D")])
         place = match.end()
-    for card, times in Counter(cards).items():
-        if times > 1:
-            raise IllegalMove(f"{CARD_NAMES[card]} is named more than once")
+    if len(set(cards)) < len(cards):
+        repeated = next(card for card, times in Counter(cards).items() if times > 1)
+        raise IllegalMove(f"{CARD_NAMES[repeated]} is named more than once")
     return cards
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
 
 from quatorze.envs.core.state import legal_actions
 from quatorze.envs.jit.arrays import Record, Records
-from quatorze.envs.piquet.state import ASK_EXCHANGE, DISCARD, DONE, QUESTIONS
-from quatorze.envs.piquet.text.notation import ACTION_NAMES, names_of, set_of
+from quatorze.envs.piquet.state import ASK_EXCHANGE, ASK_LEAD, DISCARD, DONE, QUESTIONS
+from quatorze.envs.piquet.text.notation import ACTION_NAMES, by_suit, names_of, set_of
 
 SUIT_WORDS = ("clubs", "diamonds", "hearts", "spades")
 _DUE = {
@@ -21,18 +20,20 @@ _DUE = {
     "lead": "a card must be led",
     "follow": "a card must be played to the trick",
 }
+_plays_of = by_suit(ACTION_NAMES)
 
 
-def legal_moves(states: Records, loops: Any) -> list[str]:
+def legal_moves(states: Records) -> list[str]:
+    question = states["question"].item()
+    if question >= ASK_LEAD:
+        return [*_plays_of(states["legal"].item(0))]
     state = states[0]
-    if state["question"] != ASK_EXCHANGE:
+    if question != ASK_EXCHANGE:
         return [ACTION_NAMES[action] for action in legal_actions(state)]
-    hand = names_of(state["hand"][state["to_move"]])
-    return [
-        "exchange " + " ".join(cards)
-        for number in range(state["least"], state["most"] + 1)
-        for cards in combinations(hand, number)
-    ]
+    hand, moves = names_of(state["hand"][state["to_move"]]), []
+    for number in range(state["least"], state["most"] + 1):
+        moves += ["exchange " + cards for cards in map(" ".join, combinations(hand, number))]
+    return moves
 
 
 def refusal(state: Record, actions: Sequence[int]) -> str:

@@ -24,7 +24,7 @@ def test_each_environment_is_a_game(game, rules):
     for _ in range(3):
         log = Transcript(batch.definition, batch.rules, copy_states(batch._states[2:]).tobytes())
         while not log.game().over:
-            if not log.actions:
+            if len(log.actions) == sum(map(len, log.game()._log.moves)):  # between two moves
                 view = log.game().view()
                 assert step.to_move[2] == view.seat
                 assert np.array_equal(step.observations[2], view.observation())

@@ -1,23 +1,42 @@
 """Changing cards that a seat cannot know changes nothing that the seat is given."""
 
+import gc
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import islice
 
+import numpy as np
 import pytest
 
 import quatorze
 from quatorze import IllegalMove
-from tests.packs import interchanged, le14_deal
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from tests.packs import interchanged, le14_deal, piquet_deal, record
 from tests.playing import SETUPS, aec, every_setup, plain, positions, turns
+
+
+def reachable(value):
+    """All the data that can be reached from a value, private attributes included."""
+    if isinstance(value, np.ndarray):
+        yield value.tobytes()
+        yield from reachable(value.base)
+    elif isinstance(value, bytes | bytearray | memoryview):
+        yield bytes(value)
+    elif isinstance(value, int | str | GameSpec | Rules | type | None):
+        yield value
+    else:
+        for part in gc.get_referents(value):
+            yield from reachable(part)
 
 
 def given(env, record, seat):
     """All that an environment and a view give the seat at the end of the record."""
     env.reset(options={"record": record})  # unseeded, so the chance to come differs too
     agent, view = f"player_{seat}", env.unwrapped.game.view(seat)
+    held = list(reachable(view))  # before anything has been narrated
     shown = env.observe(agent), env.infos[agent], env.render()
-    return plain(shown), view, view.information_state(), view.legal_moves(), str(view)
+    return held, plain(shown), view, view.information_state(), view.legal_moves(), str(view)
 
 
 def heard(played, seat):
@@ -55,6 +74,32 @@ def test_piquet(variant, declarations, seat):
             compared[phase] += 1
             compared["his hand"] += bool(set(pair) & set(theirs))
     assert set(compared) > phases >= {"exchange", "lead", "follow"} and compared["his hand"] > 10
+
+
+@pytest.mark.parametrize("declarations", ["auto", "manual"])
+def test_a_view_holds_no_trace_of_the_cards_that_the_other_chose_to_discard(declarations):
+    held = defaultdict(list)
+    for seed in range(3):
+        start = quatorze.new_game("piquet", seed, declarations=declarations)
+        for card in start.view().hand if start.view().phase == "exchange" else ():
+            played = start.copy()
+            played.play(f"exchange {card}")
+            held[seed].append(list(reachable(played.view())))
+    assert held and all(each == views[0] for views in held.values() for each in views)
+
+
+def test_a_view_holds_no_trace_of_the_others_passes():
+    """Younger passes on a sequence and a set, or has neither and is not asked."""
+    held, lengths = [], []
+    for hand in ("AKQS A9H A9D 9C J76H 7D", "AK9S K9H A9D TC J76H 7D"):
+        deal = piquet_deal("876S QT8H KJT8D KQC", hand, "6C 7C")
+        moves = [deal, "exchange 8H", "exchange 6H"]
+        played = quatorze.from_record(record("piquet", moves, declarations="manual"))
+        while played.view().phase != "lead":
+            played.play("pass")
+        lengths.append(len(played.record()["moves"]))
+        held.append(list(reachable(played.view())))
+    assert lengths[0] > lengths[1] and held[0] == held[1]
 
 
 def unseen_places(played, seat):

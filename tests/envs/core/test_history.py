@@ -164,7 +164,7 @@ def test_so_it_is_around_a_blank_and_a_repique(rules, swapped):
     opening = record("piquet", piquet_deal(*hands, variant=rules["variant"]), **rules)
     for seed in range(8):
         for game in play_on(quatorze.from_record(opening), seed):
-            if len(game._steps) < 16 or game.over:
+            if len(game._log.moves) < 16 or game.over:
                 check_against_narration(game)
         assert max(len(events_of(game.view(seat))) for seat in (0, 1)) <= MOST_IN_A_DEAL
 

@@ -1,0 +1,90 @@
+"""The moves of a game so far, with the true state after each."""
+
+from collections.abc import Iterator
+from itertools import chain, pairwise
+from typing import Self
+
+import numpy as np
+
+from quatorze.envs.core.events import Transition
+from quatorze.envs.core.recall import Recall
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.core.state import states_from_bytes
+from quatorze.envs.jit.arrays import Records
+
+
+class MoveLog:
+    """Step 0 is the opening position, and each later step is one whole move.
+
+    Attributes:
+        moves: The actions of each step.
+    """
+
+    def __init__(self, spec: GameSpec, opening: Records) -> None:
+        self._spec, self._states = spec, [opening.tobytes()]
+        self.moves: list[tuple[int, ...]] = [()]
+        self._stacked: tuple[int, ...] = ()  # the steps whose states do not follow from their moves
+        # For each seat: its last recall, with the step and the true state that it was taken at
+        self._recalls: dict[int, tuple[Recall, int, Records]] = {}
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        twin._spec, twin._stacked, twin._recalls = self._spec, self._stacked, self._recalls.copy()
+        twin.moves, twin._states = self.moves.copy(), self._states.copy()
+        return twin
+
+    def add(self, actions: tuple[int, ...], after: Records) -> None:
+        self.moves.append(actions)
+        self._states.append(after.tobytes())
+
+    def stack(self, after: Records, redealt: bool) -> None:
+        """Replace the last step's state. Unless it is `redealt`, no seat can see the change."""
+        self._states[-1], step = after.tobytes(), len(self.moves) - 1
+        self._stacked += (step,)
+        for seat, (recall, done, _) in list(self._recalls.items()):
+            if done == step and redealt:
+                del self._recalls[seat]
+            elif done == step:
+                self._recalls[seat] = recall, step, after
+
+    def position(self, step: int) -> Records:
+        """A copy of the state after this step."""
+        return states_from_bytes(self._states[step], self._spec.kernels.STATE)
+
+    def transition(self, step: int) -> Transition:
+        if not step:
+            return Transition(None, "", (), self.position(0))
+        move = self._spec.notation.spell(self.moves[step])
+        return Transition(self.position(step - 1), move, self.moves[step], self.position(step))
+
+    def lines(self) -> Iterator[str]:
+        """The moves, deals and reshuffles, as a record lists them."""
+        notation = self._spec.notation
+        states = np.frombuffer(b"".join(self._states), self._spec.kernels.STATE)
+        yield notation.spell_chance(states[0])
+        for step, (old, new) in enumerate(pairwise(states["shuffles"].tolist()), 1):
+            lines = [notation.spell(self.moves[step])]
+            if new != old or (step in self._stacked and not notation.CHANCE_COMES_FIRST):
+                lines.append(notation.spell_chance(states[step]))
+            yield from reversed(lines) if notation.CHANCE_COMES_FIRST else lines
+
+    def remember(self, recall: Recall, now: Records) -> None:
+        """Give a seat this recall in place of the steps so far."""
+        self._recalls[recall.seat] = recall, len(self.moves) - 1, now
+
+    def recall(self, seat: int, now: Records) -> Recall:
+        """What the seat knows after the last step, whose state is `now`."""
+        if seat in self._recalls:
+            recall, done, start = self._recalls[seat]
+        else:
+            done, start = 0, self.position(0)
+            recall = Recall.opening(self._spec, seat, start)
+        for step in self._stacked:
+            if step > done:
+                end = self.position(step)
+                recall = recall.after(start, [*chain(*self.moves[done + 1 : step + 1])], end)
+                done, start = step, end
+        if moves := self.moves[done + 1 :]:
+            recall = recall.after(start, [*chain(*moves)], now)
+        self._recalls[seat] = recall, done + len(moves), now
+        return recall
