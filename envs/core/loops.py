@@ -109,6 +109,21 @@ def resample_all(states: States, seat: int, key: int, notes: Ints) -> None:
 
 
 @kernel
+def events_seen(before: States, action: int, after: States, seat: int, seen: Ints) -> int:
+    """Write the seat's events of an action, or of the OPENING, oldest first. Returns how many."""
+    events, written = scratch(MAX_EVENTS), 0
+    if action == OPENING:
+        number = game.opening_events(after[0], events)
+    else:
+        number = game.action_events(before[0], action, after[0], events)
+    for event in events[:number]:
+        if audience(event) >> seat & 1:
+            seen[written] = as_seen_by(event, seat, after[0]["players"])
+            written += 1
+    return written
+
+
+@kernel
 def witness(
     start: States, actions: Ints, end: States, seat: int, states: States, seen: Events
 ) -> int:
@@ -128,14 +143,10 @@ def witness(
         else:
             restore(after, before)
             act(states[place + 1 :], action)
-        if action == OPENING:
-            number = game.opening_events(after, events)
-        else:
-            number = game.action_events(before, action, after, events)
+        number = events_seen(states[place:], action, states[place + 1 :], seat, events)
         for event in events[:number]:
-            if audience(event) >> seat & 1:
-                newest -= 1
-                seen[newest] = as_seen_by(event, seat, after["players"])
+            newest -= 1
+            seen[newest] = event
         if before["to_move"] != seat and action >= game.PUBLIC_ACTIONS:
             actions[place] = PRIVATE
         game.redact(before, seat)

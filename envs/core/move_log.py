@@ -16,6 +16,8 @@ from quatorze.envs.jit.arrays import Records
 class MoveLog:
     """Step 0 is the opening position, and each later step is one whole move.
 
+    `recall` plays the moves again, so any other change to a state must be reported to `stack`.
+
     Attributes:
         moves: The actions of each step.
     """
