@@ -19,6 +19,7 @@ from quatorze.agents.global_state import made_reproducibly
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.protocol import has_act, has_choose
+from quatorze.agents.tabular import Equilibrium, is_equilibrium
 from quatorze.agents.users import load_users_agent
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules
@@ -185,6 +186,8 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
 
         return from_file(Path(base[4:].strip()).expanduser(), seed, parameters)
     if base and os.path.exists(path := os.path.expanduser(base)):
+        if is_equilibrium(Path(path)):
+            return Equilibrium(Path(path), seed, parameters)
         if path.lower().endswith(".py"):
             raise InputError(f"name the class in the file too, as in {base}:MyAgent")
         if path.lower().endswith(".json") or os.path.isfile(os.path.join(path, MIXTURE_FILE)):

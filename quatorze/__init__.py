@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from quatorze.api.envs import make_batch, make_vec_env
     from quatorze.api.exploiting import exploit
     from quatorze.api.learning import train, train_seeds
+    from quatorze.api.solving import solve
     from quatorze.api.tuning import tune
+    from quatorze.benchmarks.exact.exploitability import ExactExploitation
+    from quatorze.benchmarks.exact.solving import Solution
     from quatorze.envs.core.game import Game, View, new_game
     from quatorze.envs.core.prompts import rules_text
     from quatorze.envs.core.records import from_record, read_records
@@ -42,6 +45,7 @@ __all__ = [
     "BaseAgent",
     "BatchAgent",
     "Evaluation",
+    "ExactExploitation",
     "Exploitation",
     "ForfeitWarning",
     "Game",
@@ -50,6 +54,7 @@ __all__ = [
     "InputError",
     "Mixture",
     "Opinion",
+    "Solution",
     "TrainingProgress",
     "TrainingRun",
     "View",
@@ -69,6 +74,7 @@ __all__ = [
     "read_dataset",
     "read_records",
     "rules_text",
+    "solve",
     "tournament",
     "train",
     "train_seeds",
@@ -95,6 +101,9 @@ _HOMES = {
     "api.envs": ("make_batch", "make_vec_env"),
     "api.exploiting": ("exploit",),
     "api.learning": ("train", "train_seeds"),
+    "api.solving": ("solve",),
+    "benchmarks.exact.exploitability": ("ExactExploitation",),
+    "benchmarks.exact.solving": ("Solution",),
     "api.tuning": ("tune",),
     "agents.loading": ("make_agent",),
     "training.exploit": ("Exploitation",),

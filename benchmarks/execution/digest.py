@@ -19,6 +19,7 @@ from quatorze.agents.handle import is_ours
 from quatorze.agents.mixture import Mixture
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import is_installed
+from quatorze.agents.tabular import Equilibrium
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 
@@ -85,6 +86,8 @@ class Digest:
             return array.shape, hashlib.sha256(content).hexdigest()
         if isinstance(value, CompiledAgent):
             return value.identity(self._spec.name)
+        if isinstance(value, Equilibrium):
+            return self(value.table), value.deterministic
         if isinstance(value, Mixture):
             return self(value.inner_agents), value.weights
         if is_ours(value) and isinstance(value, BaseAgent):

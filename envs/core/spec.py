@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from quatorze.envs.core import loops
+from quatorze.envs.core.enumeration import Enumeration
 from quatorze.envs.core.events import Event, Transition
 from quatorze.envs.core.history import EVENT_BYTES, EventFormat, check_history
 from quatorze.envs.core.layout import Field, Layout
@@ -98,6 +99,7 @@ class GameSpec(Generic[V]):
         comment: The same as lines for a person, with reasons. A seat of None sees every card.
         draw: The scene, from one seat's view or from all views and the true state.
         rules_text, prompt: For a language model: the rules under some options, and a position.
+        enumeration: For exact figures, if some rules make the game small enough.
         rules_version: Stored results name it. Raise it if a seed or a move changes its effect.
     """
 
@@ -117,6 +119,7 @@ class GameSpec(Generic[V]):
     draw: Callable[[Mapping[int, V], Record | None], Scene]
     rules_text: Callable[[Any], str]
     prompt: Callable[[V], str]
+    enumeration: Enumeration | None = None
     encoding_version: int = 0
     rules_version: int = 1
     history: int = 0

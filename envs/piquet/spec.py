@@ -2,6 +2,7 @@
 
 from quatorze.envs.core.spec import GameSpec, Kernels
 from quatorze.envs.piquet.encoding import HIDDEN, OBSERVATION, observe, reveal, write_mask
+from quatorze.envs.piquet.enumeration import ENUMERATION
 from quatorze.envs.piquet.figures import FIGURES, count_action
 from quatorze.envs.piquet.hidden.redaction import redact
 from quatorze.envs.piquet.hidden.resampling import resample
@@ -52,4 +53,5 @@ SPEC = GameSpec(
     draw=describe,
     rules_text=rules_text,
     prompt=prompt,
+    enumeration=ENUMERATION,
 )

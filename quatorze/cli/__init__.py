@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from quatorze.cli import bench, compare, dataset, demo, exploit, learn, play, replay, tune
+from quatorze.cli import bench, compare, dataset, demo, exploit, learn, play, replay, solve, tune
 from quatorze.envs.io.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, learn, exploit, compare, tune, play, replay, dataset, bench):
+for module in (demo, learn, exploit, solve, compare, tune, play, replay, dataset, bench):
     for command in module.COMMANDS:
         app.command()(command)
 

@@ -1,0 +1,129 @@
+"""Solving a game, and turning the result into a table that plays."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from quatorze.agents.tabular import HISTORY, Table, is_equilibrium, keys_of, save_equilibrium
+from quatorze.benchmarks.exact.cfr import DiscountedCfr
+from quatorze.benchmarks.exact.exploitability import ExactFigures, figures_of
+from quatorze.benchmarks.exact.moves import BITS, LOWEST
+from quatorze.benchmarks.exact.positions import (
+    Positions,
+    Probabilities,
+    Question,
+    realisation_plans,
+)
+from quatorze.benchmarks.exact.progress import Progress, stage
+from quatorze.benchmarks.exact.sequence_form import Plans, SequenceForm, sequence_form
+from quatorze.benchmarks.exact.size import checked_size
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.io.files import make_folder
+
+TOLERANCE = 1e-4
+MOST_ITERATIONS = 10_000  # unless the caller gives a number
+_CHECK_EVERY = 10  # a check costs about as much as an iteration
+
+
+@dataclass(frozen=True)
+class Solution(ExactFigures):
+    """An approximate equilibrium. Its `exploitability` says how near it is.
+
+    Attributes:
+        value: The expected reward of the first to play, when both seats use it.
+        value_bounds: The game's true value lies between these.
+        iterations: Those of CFR.
+        path: The file that plays it, if one was written.
+    """
+
+    value: float
+    value_bounds: tuple[float, float]
+    iterations: int
+    path: str | None
+
+
+def check_destination(path: Path) -> None:
+    """Before the work is done. Nothing but an earlier equilibrium is ever replaced."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file, such as equilibrium.safetensors")
+    if path.exists() and path.stat().st_size and not is_equilibrium(path):
+        raise InputError(f"{path} exists and is not an equilibrium, so it is not replaced")
+    make_folder(path.parent)
+
+
+def run_cfr(form: SequenceForm, most: int, tolerance: float, progress: Progress) -> DiscountedCfr:
+    """Iterate until the exploitability is below the tolerance, or `most` times."""
+    cfr = DiscountedCfr(form)
+    while cfr.iterations < most:
+        for _ in range(min(_CHECK_EVERY, most - cfr.iterations)):
+            cfr.iterate()
+        exploitability = max(0.0, sum(form.best_responses(cfr.average())) / 2)
+        if exploitability < tolerance:
+            most = cfr.iterations
+        # It tends to fall as the square of the iterations.
+        expected = cfr.iterations * (exploitability / tolerance) ** 0.5 if tolerance else most
+        note = f"iteration {cfr.iterations:,}: exploitability {exploitability:.6f}"
+        progress(cfr.iterations, max(cfr.iterations, min(most, int(expected) + 1)), note)
+    return cfr
+
+
+def solve_game(
+    spec: GameSpec,
+    rules: Rules,
+    reward: str,
+    most: int,
+    tolerance: float,
+    out: Path | None,
+    progress: Progress,
+) -> Solution:
+    checked_size(spec, rules)
+    if out is not None:
+        check_destination(out)
+    form = sequence_form(spec, rules, reward, stage(progress, 0, 0.09))
+    cfr = run_cfr(form, most, tolerance, stage(progress, 0.09, 0.9 if out else 1))
+    plans, iterations = cfr.average(), cfr.iterations
+    del cfr  # to make room for the table
+    best = form.best_responses(plans)
+    solution = Solution(
+        **figures_of(form, best),
+        value=form.value(plans),
+        value_bounds=(-best[1], best[0]),
+        iterations=iterations,
+        path=None if out is None else str(out),
+    )
+    if out is not None:
+        about = {name: value for name, value in solution.to_dict().items() if name != "path"}
+        save_equilibrium(out, table_of(form, plans, stage(progress, 0.9, 1)), spec, about)
+    return solution
+
+
+def table_of(form: SequenceForm, plans: Plans, progress: Progress) -> Table:
+    """The plans as probabilities of single actions, which build each move in ascending order."""
+    keys, counts, shares = [], [], []
+    by_seat = {side.seat: plan for side, plan in zip(form.sides, plans, strict=True)}
+
+    def note_answers(positions: Positions, question: Question) -> Probabilities:
+        infostates, moves = positions.infostates[question.rows], positions.moves[question.rows]
+        shift = BITS * -(-int(question.begun[0]).bit_length() // BITS)  # the same in every row
+        going_on = (moves != 0) & (moves & (1 << shift) - 1 == question.begun[:, None])
+        rows, places = np.nonzero(going_on)
+        weights = by_seat[infostates["seat"][0]][infostates["first"][rows] + places]
+        answers = np.zeros(question.masks.shape)
+        np.add.at(answers, (rows, (moves[rows, places] >> shift & LOWEST) - 1), weights)
+        answers /= answers.sum(axis=1, keepdims=True)
+        keys.append(keys_of(question.observations))
+        counts.append(question.masks.sum(axis=1, dtype=np.int32))
+        shares.append(answers[question.masks].astype(np.float32))
+        return answers
+
+    def policy(positions: Positions) -> Probabilities:
+        return positions.move_probabilities(partial(note_answers, positions))
+
+    realisation_plans(form, policy, HISTORY, progress)
+    all_keys, lengths = np.concatenate(keys), np.concatenate(counts)
+    order, starts = np.argsort(all_keys), lengths.cumsum(dtype=np.int32) - lengths
+    return Table(all_keys[order], starts[order], np.concatenate(shares))
