@@ -33,7 +33,8 @@ def commands(page):
 
 
 def pages_with(found):
-    pages = [page for page in PAGES if found(page)]
+    marks = {"openspiel.md": pytest.mark.openspiel}
+    pages = [pytest.param(page, marks=marks.get(page.name, ())) for page in PAGES if found(page)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 

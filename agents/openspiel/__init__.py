@@ -1,0 +1,1 @@
+"""Our agents in OpenSpiel, and its bots and policies in our games."""

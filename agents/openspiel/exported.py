@@ -1,0 +1,138 @@
+"""Our agents as OpenSpiel's bots and policies. An agent is given its view, never the state."""
+
+from typing import Any
+
+import numpy as np
+import pyspiel
+from numpy.typing import NDArray
+from open_spiel.python import policy
+
+from quatorze.agents.base import BaseAgent, probabilities_of, takes_games
+from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.inspection import inspect
+from quatorze.agents.loading import load_agent
+from quatorze.agents.mixture import Mixture
+from quatorze.envs.adapters.openspiel.game import check_game, check_state
+from quatorze.envs.adapters.openspiel.memory import Step
+from quatorze.envs.adapters.openspiel.node import CHANCE, Node
+from quatorze.envs.core.rng import check_seed, key_for
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.runtime.player import Games
+
+
+def _decision(state: Any) -> Node:
+    node = check_state(state).node
+    if node.to_move in (None, CHANCE):
+        raise InputError("no player is to move in this state")
+    return node
+
+
+def _next_actions(node: Node, plan: tuple[int, ...]) -> list[int]:
+    """The plan's next action; or all legal ones, if a move that it cannot finish is under way."""
+    legal, left = node.actions(), list(plan)
+    for action in node.move:
+        if action not in left:
+            return legal
+        left.remove(action)
+    return left[:1] if left and left[0] in legal else legal
+
+
+class AgentBot(pyspiel.Bot):  # type: ignore[misc]
+    """One of our agents as an OpenSpiel bot, for any of the players."""
+
+    def __init__(self, game: Any, agent: Any, seed: int | None = None) -> None:
+        """Load an agent.
+
+        Args:
+            game: From `pyspiel.load_game`.
+            agent: A name, a path or a live object, as in a match.
+            seed: Fixes the agent's own randomness. By default it is random.
+        """
+        super().__init__()
+        game, seed = check_game(game), check_seed(seed)
+        self._handle = load_agent(agent, game.definition, game.rules, seed)
+        self._rng = np.random.default_rng(seed)
+        self._seated: dict[int, AgentHandle] = {}
+        self._planned_at: Step | None = None
+        self._plan: tuple[int, ...] = ()
+
+    def restart(self) -> None:
+        self._seated, self._planned_at = {}, None
+
+    def restart_at(self, state: Any) -> None:
+        self.restart()
+
+    def step(self, state: Any) -> int:
+        node = _decision(state)
+        if not node.move or node.steps[-1] is not self._planned_at:
+            view = node.view(node.mover)
+            if view.seat not in self._seated or not view.has_moved:
+                self._seated[view.seat] = self._handle.copy()
+                self._seated[view.seat].new_game(int(self._rng.integers(2**32)))
+            self._plan = view._checked(self._seated[view.seat].choose(view))
+            self._planned_at = node.steps[-1]
+        actions = _next_actions(node, self._plan)
+        return actions[self._rng.integers(len(actions))]
+
+
+class AgentPolicy(policy.Policy):  # type: ignore[misc]
+    """One of our agents as an OpenSpiel policy, for all the players."""
+
+    def __init__(self, game: Any, agent: Any, seed: int = 0) -> None:
+        """Load an agent.
+
+        Args:
+            game: From `pyspiel.load_game`.
+            agent: A name, a path or a live object, as in a match.
+            seed: Fixes the one move that an agent without probabilities has in each view.
+        """
+        game, self._seed = check_game(game), check_seed(seed)
+        super().__init__(game, list(range(game.num_players())))
+        self._handle = load_agent(agent, game.definition, game.rules, self._seed)
+        self._choices: dict[int, tuple[int, ...]] = {}
+        if isinstance(self._handle.agent, Mixture):
+            raise InputError(
+                "a mixture keeps one member for a whole game, which a policy cannot: use AgentBot"
+            )
+
+    def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
+        """The probability of each legal action, as the agent plays."""
+        node = _decision(state)
+        if player_id not in (None, state.current_player()):
+            raise InputError(f"player {player_id} is not to move")
+        legal = node.actions()
+        if len(legal) == 1:
+            return {legal[0]: 1.0}
+        if (row := self._probabilities(node)) is not None:
+            return {action: float(row[action]) for action in legal}
+        chosen = _next_actions(node, self._choice(node))
+        return {action: (action in chosen) / len(chosen) for action in legal}
+
+    def _choice(self, node: Node) -> tuple[int, ...]:
+        """The actions of the agent's move. OpenSpiel asks once for each world behind a view."""
+        known = node.events[node.mover] + node.spec.look(node.steps[-1].after, node.mover)[0].data
+        key = key_for(self._seed, known)
+        if key not in self._choices:
+            (move,) = inspect(self._handle.agent, node.view(node.mover), key % 2**32).probabilities
+            self._choices[key] = node.spec.notation.parse(move)
+        return self._choices[key]
+
+    def _probabilities(self, node: Node) -> NDArray[np.float64] | None:
+        agent, history = self._handle.agent, self._handle.hooks.history
+        if not isinstance(agent, BaseAgent):
+            return None
+        observation, mask = node.spec.look(node.states, node.mover)
+        if type(agent) is BuiltIn and agent.name == "random":
+            return mask / mask.sum()
+        games = []
+        if history:
+            events = node.view(node.mover).observation(history)[len(observation) :]
+            observation = np.concatenate([observation, events])
+        if takes_games(agent.action_probabilities):
+            starts = not (node.move or node.view(node.mover).has_moved)
+            games.append(Games(np.zeros(1, np.int64), np.array([starts]), 1))
+        rows = probabilities_of(agent, observation[None], mask[None].view(np.bool_), *games)
+        if rows is not None and agent.deterministic:
+            return (np.arange(len(mask)) == rows[0].argmax()).astype(np.float64)
+        return None if rows is None else rows[0]

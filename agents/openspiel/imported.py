@@ -1,0 +1,176 @@
+"""OpenSpiel's bots and policies as our agents. They are handed a resampled state."""
+
+from typing import Any
+
+import numpy as np
+import pyspiel
+from open_spiel.python import policy
+
+from quatorze.agents.base import BaseAgent
+from quatorze.agents.moves import check_view
+from quatorze.envs.adapters.openspiel.game import Game, check_game
+from quatorze.envs.adapters.openspiel.memory import events_in
+from quatorze.envs.adapters.openspiel.node import Order
+from quatorze.envs.core.game import View
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import InputError, WrongType, quoted
+
+_POLICIES = policy.Policy, pyspiel.Policy
+
+
+class OpenSpielAgent(BaseAgent):
+    """Subclass this and define `make_bot`, for an agent that can be loaded by name.
+
+    Attributes:
+        game: The OpenSpiel game that the bot plays. By default it has the rules of the match.
+    """
+
+    game: Game | None = None
+    _rng: np.random.Generator | None = None
+    _bots: dict[int, tuple[Game, Any]] | None = None  # by seat, for this game
+    _orders: tuple[tuple[bytes, Order], ...] = ()  # each with the events that came before it
+
+    def make_bot(self, game: Game, player: int, seed: int) -> Any:
+        """Make the bot for one game.
+
+        Args:
+            game: The OpenSpiel game.
+            player: The player that the bot will be.
+            seed: For the bot's own randomness, below 2**31.
+
+        Returns:
+            An OpenSpiel bot or policy.
+        """
+        raise InputError(f"{type(self).__name__} needs make_bot(game, player, seed)")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Bots do not pickle, and are made again."""
+        return {name: value for name, value in vars(self).items() if name != "_bots"}
+
+    def new_game(self, seed: int) -> None:
+        self._rng, self._bots, self._orders = np.random.default_rng(seed), None, ()
+
+    def check(self, definition: GameSpec, rules: Rules) -> None:
+        if self.game is None:
+            return
+        game = check_game(self.game)
+        if game.definition is not definition or rules.as_played(game.root.states[0]) != game.rules:
+            raise InputError(
+                f"the OpenSpiel agent plays {game.definition.name} with {game.rules.changed()}, "
+                f"not {definition.name} with {rules.changed()}"
+            )
+
+    def choose(self, view: View) -> str:
+        check_view(view)
+        if not view.on_turn:
+            raise InputError(f"player {view.seat} is not to move, so there is nothing to choose")
+        self.check(view.definition, view.rules)
+        rng = self._rng = self._rng or np.random.default_rng()
+        if self._bots is None or not view.has_moved:
+            self._bots = {}
+        game, bot = self._bots.get(view.seat, (None, None))
+        game = game or self.game or Game(view.name, view.rules.changed())
+        state = game.state_from_view(view, int(rng.integers(2**63)), self._orders_in(view))
+        if bot is None:
+            bot = self.make_bot(game, state.current_player(), int(rng.integers(2**31)))
+            self._bots[view.seat] = game, bot
+        notation, actions = view.definition.notation, []
+        while True:
+            legal = state.legal_actions()
+            action = legal[0] if len(legal) == 1 else _ask(bot, state.clone(), rng)
+            actions.append(view.definition.check_action(action))
+            state.apply_action(actions[-1])
+            if notation.is_whole(actions):
+                break
+        move = notation.spell(actions)
+        if len(actions) > 2 and tuple(actions) != notation.parse(move):
+            events = events_in(view)
+            self._orders += ((events, Order(view.seat, len(events) // 2, tuple(actions))),)
+        return move
+
+    def _orders_in(self, view: View) -> tuple[Order, ...]:
+        """Those of its remembered picks that led to this view."""
+        if not self._orders:
+            return ()
+        events, moves, spell = events_in(view), view._events("move"), view.definition.notation.spell
+        return tuple(
+            order
+            for before, order in self._orders
+            if events.startswith(before) and (view.seat, spell(order.actions)) in moves
+        )
+
+
+def _ask(bot: Any, state: Any, rng: np.random.Generator) -> Any:
+    if isinstance(bot, _POLICIES):
+        actions, weights = zip(*bot.action_probabilities(state).items(), strict=True)
+        return rng.choice(actions, p=np.array(weights, np.float64) / np.sum(weights, dtype=float))
+    if not isinstance(bot, pyspiel.Bot):
+        raise WrongType(f"{quoted(bot)} is neither an OpenSpiel bot nor an OpenSpiel policy")
+    if isinstance(bot, pyspiel.ISMCTSBot | pyspiel.MCTSBot):
+        raise InputError(
+            "OpenSpiel's C++ search bots crash on a game written in Python: use "
+            "open_spiel.python.algorithms.ismcts"
+        )
+    # The inherited `restart_at` only raises. Bots from C++ override it out of Python's sight.
+    if _is_native(bot) or type(bot).restart_at is not pyspiel.Bot.restart_at:
+        bot.restart_at(state)
+    return bot.step(state)
+
+
+def _is_native(bot: Any) -> bool:
+    return type(bot).__module__ == "pyspiel"
+
+
+class _Given(OpenSpielAgent):
+    # A class of this package would be trusted, but this one runs the user's code. Under another
+    # module's name it is seeded, sandboxed and identified as any live object is.
+    __module__ = "openspiel_agent"
+
+    def __init__(self, source: Any, game: Game | None, label: str) -> None:
+        self.source, self.game, self.label = source, game, label
+        self.version = str(game or "")
+
+    def make_bot(self, game: Game, player: int, seed: int) -> Any:
+        if isinstance(self.source, list):
+            if len(self.source) != game.num_players():
+                raise InputError(f"{game.num_players()} players need as many bots or policies")
+            return self.source[player]
+        given = isinstance(self.source, (pyspiel.Bot, *_POLICIES))
+        return self.source if given else self.source(game, player, seed)
+
+
+def as_agent(source: Any, game: Any = None, label: str | None = None) -> OpenSpielAgent:
+    """Make an agent for our matches and environments from a bot or policy of OpenSpiel.
+
+    Args:
+        source: A bot or policy that can be any player; a list of them, by player; or a function
+            `(game, player, seed)` that makes one for each game.
+        game: The OpenSpiel game that it plays. By default a policy's own, or else the game with
+            the rules of the match.
+        label: What tables call the agent.
+
+    Returns:
+        An agent with `choose(view)`.
+    """
+    listed = isinstance(source, list | tuple)
+    members = list(source) if listed else [source]
+    made = bool(members) and all(isinstance(one, (pyspiel.Bot, *_POLICIES)) for one in members)
+    if not made and (listed or not callable(source)):
+        raise WrongType(
+            "give an OpenSpiel bot or policy, a list of them, or a function that makes one, "
+            f"not {quoted(source)}"
+        )
+    first = members[0]
+    one_player = isinstance(first, pyspiel.Bot) and (
+        _is_native(first) or hasattr(first, "player_id")
+    )
+    if one_player and not listed:
+        raise InputError(
+            "this bot may have been made for one player, and matches change seats: give a list "
+            "with a bot for each player, or a function (game, player, seed) that makes one"
+        )
+    if game is None and isinstance(first, policy.Policy):
+        game = getattr(first, "game", None)
+    label = label or getattr(first, "__name__", type(first).__name__)
+    return _Given(members if listed else source, None if game is None else check_game(game), label)

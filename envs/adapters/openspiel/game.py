@@ -1,0 +1,240 @@
+"""OpenSpiel's `Game` and `State`, for any of our games."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from quatorze.envs.adapters.openspiel.node import CHANCE, Node, Order, resampled, root
+from quatorze.envs.adapters.openspiel.observers import Observer, RecallingObserver
+from quatorze.envs.core.game import View
+from quatorze.envs.core.history import check_history
+from quatorze.envs.core.registry import GAMES, definition
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.core.state import MAX_SEATS, NOBODY
+from quatorze.envs.io.errors import InputError, WrongType, one_of, quoted, whole_number
+
+_TERMINAL = int(pyspiel.PlayerId.TERMINAL)
+_ENCODING = {"reward": "win", "history": 128}
+
+
+def _defaults(spec: GameSpec) -> dict[str, Any]:
+    """OpenSpiel has no None, so 0 stands for it."""
+    rules = dataclasses.asdict(spec.rules().for_record())
+    return {name: 0 if value is None else value for name, value in rules.items()} | _ENCODING
+
+
+def _game_type(spec: GameSpec) -> Any:
+    kind = pyspiel.GameType
+    return kind(
+        short_name=f"quatorze_{spec.name}",
+        long_name=spec.title,
+        dynamics=kind.Dynamics.SEQUENTIAL,
+        chance_mode=kind.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=kind.Information.IMPERFECT_INFORMATION,
+        utility=kind.Utility.ZERO_SUM,
+        reward_model=kind.RewardModel.TERMINAL,
+        max_num_players=spec.rules.parse(spec.rules.for_seats(MAX_SEATS)).seats,
+        min_num_players=2,
+        provides_information_state_string=True,
+        provides_information_state_tensor=True,
+        provides_observation_string=True,
+        provides_observation_tensor=True,
+        parameter_specification=_defaults(spec),
+    )
+
+
+class Game(pyspiel.Game):  # type: ignore[misc]
+    """One of our games under some rules. `pyspiel.load_game` makes it.
+
+    Attributes:
+        definition: The game's spec.
+        rules: The game's options.
+    """
+
+    def __init__(self, name: str, parameters: Mapping[str, Any]) -> None:
+        spec = self.definition = definition(name)
+        defaults = _defaults(spec)
+        # OpenSpiel fills in every default, even of an option that the variant would refuse.
+        given = {key: value for key, value in parameters.items() if value != defaults[key]}
+        encoding = {key: given.pop(key, default) for key, default in _ENCODING.items()}
+        self.rules = spec.rules.parse(given).for_record()
+        self.by_margin = one_of("reward", encoding["reward"], ("win", "margin")) == "margin"
+        self._history = check_history(encoding["history"])
+        self.root = root(spec, self.rules)
+        self._limits = self.root.chance.limits(self.rules)
+        seats = self.rules.seats
+        most = self._limits.margin / spec.kernels.MARGIN_UNIT if self.by_margin else 1.0
+        info = pyspiel.GameInfo(
+            num_distinct_actions=spec.num_actions,
+            max_chance_outcomes=len(self.root.chance.CARD_NAMES),
+            num_players=seats,
+            min_utility=-most if self.by_margin else -1 / (seats - 1),
+            max_utility=most,
+            utility_sum=0.0,
+            max_game_length=self._limits.actions,
+        )
+        in_force = {key: (defaults | given)[key] for key in self.rules.terms()}
+        super().__init__(_game_type(spec), info, in_force | encoding)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Game, (self.definition.name, self.get_parameters())
+
+    def new_initial_state(self) -> State:
+        return State(self)
+
+    def max_chance_nodes_in_history(self) -> int:
+        return self._limits.cards
+
+    def make_py_observer(self, kind: Any = None, params: Any = None) -> Observer | None:
+        """An observer of all that one player sees. None for the other kinds of observation."""
+        if isinstance(kind, dict):  # C++ leaves out the kind
+            kind, params = None, kind
+        if params:
+            raise InputError(f"the observers take no parameters, not {params}")
+        if kind is None:
+            return Observer(self.definition)
+        if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            return None
+        if kind.perfect_recall:
+            return RecallingObserver(self.definition, self._history)
+        return Observer(self.definition)
+
+    def state_from_view(self, view: View, seed: int, orders: tuple[Order, ...] = ()) -> State:
+        """Deal the hidden cards of a view again, as `view.sample` does.
+
+        Args:
+            view: A view of this game.
+            seed: Fixes the hidden cards.
+            orders: The order of the seat's own picks, which a view does not keep.
+
+        Returns:
+            A resampled state. Its players are numbered as this game's are, whoever began.
+        """
+        node = resampled(view, seed, orders)
+        first_seat = node.chance.first_seat
+        return State(self, node, first_seat(node.states[0]) - first_seat(self.root.states[0]))
+
+
+class State(pyspiel.State):  # type: ignore[misc]
+    """A node of the game's tree, with every card that has been dealt so far."""
+
+    def __init__(self, game: Game, node: Node | None = None, shift: int = 0) -> None:
+        super().__init__(game)
+        self.node = node or game.root
+        self._shift = shift  # from a player to its seat, where a match has cut for elder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _deserialize, (self.get_game(), self.serialize())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self.clone()
+
+    def seat_of(self, player: int) -> int:
+        seats = len(self.node.events)
+        return (whole_number("player", player, 0, seats - 1) + self._shift) % seats
+
+    def _player_at(self, seat: int) -> int:
+        return seat if seat == CHANCE else (seat - self._shift) % len(self.node.events)
+
+    def current_player(self) -> int:
+        seat = self.node.to_move
+        return _TERMINAL if seat is None else self._player_at(seat)
+
+    def is_terminal(self) -> bool:
+        return self.node.to_move is None
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self.node.actions()
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        if not self.node.due:
+            raise InputError("this is not a chance node")
+        return self.node.outcomes()
+
+    def _apply_action(self, action: int) -> None:
+        self.node = self.node.child(action)
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        if player != CHANCE:
+            return self.node.spec.action_name(action)
+        names = self.node.chance.CARD_NAMES
+        return f"deal {names[whole_number('a card', action, 0, len(names) - 1)]}"
+
+    def returns(self) -> list[float]:
+        node = self.node
+        rewards = np.zeros(len(node.events))
+        if node.to_move is None:
+            node.spec.loops.pay(node.states, self.get_game().by_margin, NOBODY, rewards)
+        by_seat = rewards.tolist()
+        return by_seat[self._shift :] + by_seat[: self._shift]
+
+    def view(self, player: int | None = None) -> View:
+        """What a player knows, as of the last whole move.
+
+        Args:
+            player: By default, the player to move.
+
+        Returns:
+            The view that our agents are given.
+        """
+        return self.node.view(self.seat_of(self.current_player() if player is None else player))
+
+    def resample_from_infostate(self, player_id: int, rng: Callable[[], float]) -> State:
+        """Deal again the cards that a player cannot see, from what it knows alone.
+
+        Args:
+            player_id: The player.
+            rng: Gives a number in [0, 1), as `pyspiel.UniformProbabilitySampler` does.
+
+        Returns:
+            A state with the same information state for that player, and an empty `history()`.
+        """
+        node = self.node.resample(self.seat_of(player_id), int(rng() * 2**53))
+        return State(self.get_game(), node, self._shift)
+
+    def __str__(self) -> str:
+        """A line for each card and action, after the table if the state was resampled."""
+        node, lines = self.node, []
+        if node.origin:
+            first = resampled(*node.origin)
+            views = {seat: first.view(seat) for seat in range(node.rules.seats)}
+            lines.append(str(node.spec.draw(views, None)))
+        cards, actions = node.chance.CARD_NAMES, node.spec.notation.ACTION_NAMES
+        lines += [
+            f"deal {cards[action]}"
+            if seat == CHANCE
+            else f"player {self._player_at(seat)}: {actions[action]}"
+            for seat, action in node.log
+        ]
+        return "\n".join(lines)
+
+
+def _deserialize(game: Game, text: str) -> Any:
+    return game.deserialize_state(text)
+
+
+def register() -> None:
+    for name in GAMES:
+        make = partial(Game, name)
+        # OpenSpiel lets go of it after Python has shut down, and freeing it then would crash.
+        vars(make)["itself"] = make
+        pyspiel.register_game(_game_type(definition(name)), make)
+
+
+def check_game(game: object) -> Game:
+    if not isinstance(game, Game):
+        names = " or ".join(f'"quatorze_{name}"' for name in GAMES)
+        raise WrongType(f"expected a game from pyspiel.load_game({names}), not {quoted(game)}")
+    return game
+
+
+def check_state(state: object) -> State:
+    if not isinstance(state, State):
+        raise WrongType(f"expected an OpenSpiel state of one of our games, not {quoted(state)}")
+    return state
