@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from quatorze.benchmarks.speed import learning, ours, peers, processes, solvers
+from quatorze.benchmarks.speed import exact, learning, ours, peers, processes, solvers
 from quatorze.benchmarks.speed.processes import GROWTH, MEGABYTES, SECONDS
 from quatorze.benchmarks.speed.timing import GAMES, STEPS, Meter, rate
 
@@ -99,6 +99,19 @@ def _agents() -> Comparisons:
         yield Comparison("solve_turn, after the draw", unit, turns)
 
 
+def _exact() -> Comparisons:
+    units, network = (exact.ITERATIONS, GAMES), exact.network()
+    theirs = rate("OpenSpiel liars_dice, CFR", peers.open_spiel_cfr, "liars_dice", units=units)
+    yield Comparison("discounted CFR", units[0], rate("CFR", exact.cfr, units=units), theirs, 50)
+    yield Comparison(network.name, SECONDS, network, at_most=1)
+
+
+def _largest() -> Comparisons:
+    meter, bounds = exact.largest(), {exact.BUILDING: 60, exact.ASKING: 60, exact.SOLVING: 60}
+    for unit, bound in (bounds | {MEGABYTES: 2000}).items():
+        yield Comparison(meter.name, unit, meter, at_most=bound)
+
+
 def _threads() -> Comparisons:
     for work, game in DEFAULTS.items():
         one, two = (
@@ -167,6 +180,8 @@ def parts(train: Callable[..., Any], make_vec_env: Callable[..., Any]) -> dict[s
             f"The SB3 VecEnv, {NUM_VEC_ENVS} lanes against greedy", lambda: _vec_env(make_vec_env)
         ),
         "agents": Part("Agents and solvers", _agents),
+        "exact": Part("Exact figures in mini Piquet, at the default size", _exact),
+        "largest": Part("Exact figures with ranks=5 and hand_size=4", _largest),
         "threads": Part(f"Threads, on {MANY_ENVS:,} lanes", _threads, False),
         "scale": Part("Ten times the lanes", _scale),
         "memory": Part("Memory", _memory, False),

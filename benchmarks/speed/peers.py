@@ -63,6 +63,18 @@ def open_spiel_bots(name: str) -> Workload:
     return workload
 
 
+def open_spiel_cfr(name: str) -> Workload:
+    """Iterations of the CFR that is written in C++. Like ours, each updates both players."""
+    pyspiel = _peer("pyspiel")
+    solver = pyspiel.CFRSolver(pyspiel.load_game(name))
+
+    def workload() -> tuple[int, int]:
+        solver.evaluate_and_update_policy()
+        return 1, 0
+
+    return workload
+
+
 def pgx_batch(name: str, num_envs: int) -> Workload:
     """Many steps in one compiled `scan`, with the random choice and the restarts inside it."""
     jax, env = _peer("jax"), _peer("pgx").make(name)

@@ -1,5 +1,6 @@
 """Measurements that need a fresh process: start-up time and memory."""
 
+import json
 import os
 import subprocess
 import sys
@@ -70,14 +71,28 @@ def first_compile(game: str) -> Meter:
     return Meter(game, lambda: read, once=True)
 
 
+def _check_linux() -> None:
+    if not Path("/proc/self/status").exists():
+        raise Unavailable("memory is measured only on Linux")
+
+
+def in_process(name: str, *arguments: str) -> Meter:
+    """The times and the peak of memory that Python, with these arguments, prints as JSON."""
+
+    def prepare() -> Callable[[float], Measurement]:
+        _check_linux()
+        return lambda seconds: json.loads(_python(*arguments))
+
+    return Meter(name, prepare, once=True)
+
+
 def _memory(name: str, game: str, after: str) -> Meter:
     def read(seconds: float) -> Measurement:
         before, peak = map(float, _python("-c", _MEMORY.format(game=game, after=after)).split())
         return {MEGABYTES: peak, GROWTH: peak - before}
 
     def prepare() -> Callable[[float], Measurement]:
-        if not Path("/proc/self/status").exists():
-            raise Unavailable("memory is measured only on Linux")
+        _check_linux()
         # Fill the kernel cache first, so that the compiler's memory is not measured.
         _python("-c", _MEMORY.format(game=game, after=0))
         return read

@@ -14,8 +14,8 @@ from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import make_folder, read_text, write_atomically
 
 PARTS = (
-    "pettingzoo, batch, history, kernel, vecenv, agents, threads, scale, memory, startup, "
-    "compile, training"
+    "pettingzoo, batch, history, kernel, vecenv, agents, exact, largest, threads, scale, memory, "
+    "startup, compile, training"
 )
 
 
