@@ -26,6 +26,15 @@ MORE_RULES = {
     ],
     "le14": [{"num_players": 4, "first": 2, "max_swaps": 1, "max_turns": 200}],
 }
+# A variant that came after the first release has files of its own, named as in "rules.mini".
+VARIANTS = {
+    "piquet": {
+        "mini": [
+            {"variant": "mini", "declarations": "manual"},
+            {"variant": "mini", "suits": 3, "ranks": 5, "hand_size": 5, "max_exchange": 3},
+        ]
+    }
+}
 SMALL = {"search": "search:worlds=3", "ismcts": "ismcts:iterations=30"}
 
 
@@ -36,12 +45,16 @@ def subjects():
         versions["rules"] = quatorze.definition(game).rules_version
         for name, version in versions.items():
             yield game, name, FOLDER / f"{game}-{name}-{version}.jsonl"
+            for variant in VARIANTS.get(game, ()):
+                yield game, f"{name}.{variant}", FOLDER / f"{game}-{name}.{variant}-{version}.jsonl"
 
 
 def games_of(game, name):
     """The rules' games are between the two baselines, which never change."""
+    name, _, variant = name.partition(".")
+    usual = RULES[game] + MORE_RULES[game] * (name == "rules")
     agents = ["random", "greedy"] if name == "rules" else [SMALL.get(name, name), "greedy"]
-    for rules in RULES[game] + MORE_RULES[game] * (name == "rules"):
+    for rules in VARIANTS[game][variant] if variant else usual:
         with tempfile.TemporaryDirectory() as folder:
             quatorze.match(game, agents, 3 if name == "rules" else 2, 14, out=folder, rules=rules)
             results = quatorze.open_results(folder)

@@ -113,7 +113,12 @@ def test_the_sequence_form_is_built_once():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"steps": 5}, "takes no steps"), ({"out": "x"}, "takes no out"), ({"reward": "x"}, "reward")],
+    [
+        ({"steps": 5}, "takes no steps"),
+        ({"out": "x"}, "takes no out"),
+        ({"deals": 2}, "takes no deals"),
+        ({"reward": "x"}, "reward"),
+    ],
 )
 def test_an_exact_response_refuses_settings_that_it_cannot_use(settings, message):
     with pytest.raises(InputError, match=message):
