@@ -20,7 +20,7 @@ from quatorze.agents.handle import AgentHandle
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.protocol import has_act, has_choose
 from quatorze.agents.tabular import Equilibrium, is_equilibrium
-from quatorze.agents.users import load_users_agent
+from quatorze.agents.users import CLASS, load_users_agent
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
@@ -30,7 +30,6 @@ from quatorze.envs.io.parsing import parse_assignments
 PRETRAINED = "pretrained"
 MIXTURE_FILE = "mixture.json"  # in a league's folder
 _PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
-_CLASS = re.compile(r"(?P<home>.+\.(?i:py)|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
 
 
 def make_agent(name: Any, seed: int | None = None, **parameters: Any) -> Any:
@@ -131,7 +130,7 @@ def split_name(name: str) -> tuple[str, dict[str, Any]]:
 
 
 def _is_on_disk(base: str) -> bool:
-    found = _CLASS.fullmatch(base)
+    found = CLASS.fullmatch(base)
     paths = [base, found["home"]] if found and found["home"].lower().endswith(".py") else [base]
     paths += [base[4:], f"{base[4:]}.zip"] if base.lower().startswith("sb3:") else []
     return any(os.path.exists(os.path.expanduser(path)) for path in paths)
@@ -159,7 +158,7 @@ def relocated(name: str, folder: Path, new_folder: Path | None = None) -> str:
             return f"{prefix}{'./' * bare}{moved.as_posix()}{name[end:]}"
     head = name[len(prefix) :].partition(":")[0]
     is_path = prefix or re.search(r"[/\\]|\.(?i:py|json|safetensors)$", head)
-    if is_path or (os.path.exists(head) and not _CLASS.match(name)):
+    if is_path or (os.path.exists(head) and not CLASS.match(name)):
         raise InputError(f"there is no file or folder {head!r} in {folder}")
     return name
 
@@ -178,7 +177,7 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     if base.lower() in built_in_names():
         return BuiltIn(base.lower(), parameters.pop("seed", seed), **parameters)
     if base.lower() == PRETRAINED:
-        from quatorze.agents.neural.shipped import Pretrained  # imports torch
+        from quatorze.agents.neural.shipped import Pretrained
 
         return Pretrained(parameters.pop("seed", seed), parameters)
     if base.lower().startswith("sb3:"):
@@ -194,14 +193,14 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
             # A mixture loads its members by name, so its module imports this one.
             load = pkgutil.resolve_name("quatorze.agents.mixture:Mixture.load")
             return load(Path(path), seed, parameters)
-        from quatorze.agents.neural.saved import SavedPolicy  # imports torch
+        from quatorze.agents.neural.saved import SavedPolicy
 
         return SavedPolicy.load(Path(path), seed, parameters)
     head = base.partition(":")[0].strip().lower()
     known = [*built_in_names(), PRETRAINED]
     if head in known:
         raise InputError(f"{quoted(base)}: parameters are written as in {head}:name=value")
-    if found := _CLASS.fullmatch(base):
+    if found := CLASS.fullmatch(base):
         return load_users_agent(found["home"], found["name"], seed, parameters)
     if re.search(r"[/\\.]", base):
         raise InputError(f"there is no file or folder {base!r} to load an agent from")

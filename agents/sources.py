@@ -7,8 +7,12 @@ import io
 import sys
 import sysconfig
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from quatorze.envs.io.files import decode_text
@@ -56,7 +60,10 @@ def source_files(agent: object) -> dict[str, Path]:
     """The agent's module and all that it imports from beside it, by their relative paths."""
     if inner := [one for one in agents_within(agent)[1:] if not is_ours(one)]:
         return {name: path for one in inner for name, path in source_files(one).items()}
-    module = sys.modules.get(home_of(agent))
+    return module_files(sys.modules.get(home_of(agent)))
+
+
+def module_files(module: ModuleType | None) -> dict[str, Path]:
     if module is None or not (file := getattr(module, "__file__", None)):
         return {}
     path = Path(file).resolve()
@@ -91,3 +98,39 @@ def _imports(path: Path, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
             base = package[: len(package) + 1 - node.level] if node.level else ()
             base += tuple(node.module.split(".")) if node.module else ()
             yield from ((*base, alias.name) for alias in node.names)
+
+
+class Modules(MetaPathFinder, Loader):
+    """Imports a user's modules from memory, by their paths from the folder that held them."""
+
+    def __init__(self, files: Mapping[str, tuple[str, str]]) -> None:
+        self.files = files
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        stem = name.replace(".", "/")
+        package = any(path.startswith(f"{stem}/") for path in self.files)
+        found = self.files.get(f"{stem}/__init__.py" if package else f"{stem}.py")
+        known = package or found
+        return ModuleSpec(name, self, loader_state=found, is_package=package) if known else None
+
+    def exec_module(self, module: Any) -> None:
+        if found := module.__spec__.loader_state:
+            module.__file__, source = found
+            exec(compile(source, module.__file__, "exec"), vars(module))
+
+    def import_apart(self, name: str) -> ModuleType:
+        """Import this version of a module, and leave any other of the same name as it was."""
+        tops = {path.partition("/")[0].removesuffix(".py") for path in self.files}
+
+        def take_out() -> dict[str, ModuleType]:
+            names = [key for key in list(sys.modules) if key.partition(".")[0] in tops]
+            return {key: sys.modules.pop(key) for key in names}
+
+        others = take_out()
+        sys.meta_path.insert(0, self)
+        try:
+            return import_module(name)
+        finally:
+            sys.meta_path.remove(self)
+            take_out()
+            sys.modules.update(others)

@@ -11,6 +11,7 @@ import safetensors
 from numpy.typing import NDArray
 
 from quatorze.agents.base import BaseAgent
+from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.envs.core.history import EVENT, EVENT_BYTES
 from quatorze.envs.core.registry import definition as definition_of
 from quatorze.envs.core.rng import check_seed
@@ -57,12 +58,8 @@ def is_equilibrium(path: Path) -> bool:
 
 def save_equilibrium(path: Path, table: Table, spec: GameSpec, about: Mapping[str, Any]) -> None:
     """`about` names the game and its rules, and may say more."""
-    import torch
-
-    from quatorze.agents.neural.tensors import save_tensors
-
-    tensors = {name: torch.from_numpy(array) for name, array in table._asdict().items()}
-    save_tensors(path, FORMAT, VERSION, tensors, {**about, "encoding": spec.encoding_version})
+    about = {**about, "encoding": spec.encoding_version}
+    save_tensors(path, FORMAT, VERSION, table._asdict(), about)
 
 
 class Equilibrium(BaseAgent):
@@ -77,14 +74,12 @@ class Equilibrium(BaseAgent):
     history = HISTORY
 
     def __init__(self, path: Path, seed: int | None, given: Mapping[str, Any]) -> None:
-        from quatorze.agents.neural.tensors import load_tensors  # imports torch
-
         given = named_values("parameter", given, ["deterministic"])
         self.deterministic = yes_or_no("deterministic", given.get("deterministic", False))
         self.path, self.label = path, str(path)
         tensors, self.about = load_tensors(path, FORMAT, VERSION)
         try:
-            self.table = Table(**{name: tensor.numpy() for name, tensor in tensors.items()})
+            self.table = Table(**tensors)
             self.definition = definition_of(self.about["game"])
             self.rules = self.definition.rules.parse(self.about["rules"])
             if self.about["encoding"] != self.definition.encoding_version:

@@ -1,9 +1,10 @@
-"""Loading a user's own agent from a file or a module."""
+"""Loading a user's own agent or class from a file or a module."""
 
 import hashlib
 import importlib
 import inspect
 import os
+import re
 import sys
 import threading
 import traceback
@@ -17,27 +18,36 @@ import cloudpickle
 from quatorze.agents.base import BaseAgent
 from quatorze.agents.protocol import has_act, has_choose, has_new_game
 from quatorze.agents.sources import has_our_class, read_source
-from quatorze.envs.io.errors import InputError, unknown
+from quatorze.envs.io.errors import InputError, quoted, unknown
 
-_LOADING = threading.RLock()  # or another thread could find a module that is half loaded
+CLASS = re.compile(r"(?P<home>.+\.(?i:py)|[A-Za-z_][\w.]+):(?P<name>[^\W\d][\w.]*)")
+LOADING = threading.RLock()  # or another thread could find a module that is half loaded
 
 
-def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[str, Any]) -> Any:
-    """Call the class or compiled heuristic `name` of the file or module `home`."""
+def load_class(text: str, what: str) -> tuple[ModuleType, str, Any]:
+    """The module, name and value of `file.py:Name` or `package.module:Name`."""
+    if not (found := CLASS.fullmatch(text)):
+        raise InputError(f"the {what} {quoted(text)} should be written as file.py:Class")
+    home, name = found["home"], found["name"]
     try:
         is_file = home.lower().endswith(".py")
-        with _LOADING:
-            module = _load_file(Path(home).expanduser()) if is_file else _load_module(home)
+        with LOADING:
+            module = _load_file(Path(home).expanduser(), what) if is_file else _load_module(home)
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"cannot load {home}: {describe_error(error)}") from error
     try:
-        kind = reduce(getattr, name.split("."), module)
+        return module, name, reduce(getattr, name.split("."), module)
     except AttributeError:
         members = vars(module).items()
         classes = [key for key, value in members if isinstance(value, type | BaseAgent)]
         raise unknown(f"class in {home}:", name, classes) from None
+
+
+def load_users_agent(home: str, name: str, seed: int | None, parameters: dict[str, Any]) -> Any:
+    """Call the class or compiled heuristic `name` of the file or module `home`."""
+    kind = load_class(f"{home}:{name}", "agent")[2]
     if not callable(kind):
         raise InputError(f"{home}:{name} is not a class")
     try:
@@ -73,9 +83,9 @@ def _load_module(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def _load_file(path: Path) -> ModuleType:
+def _load_file(path: Path, what: str) -> ModuleType:
     if not path.is_file():
-        raise InputError(f"there is no file {str(path)!r} to load an agent from")
+        raise InputError(f"there is no file {str(path)!r} to load the {what} from")
     path, source = path.resolve(), path.read_bytes()
     # Named by its content, so that an edit is seen and two files of one name do not clash
     name = f"quatorze_user_{hashlib.blake2b(bytes(path) + source, digest_size=8).hexdigest()}"

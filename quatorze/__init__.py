@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from quatorze.envs.core.registry import definition
     from quatorze.envs.io.errors import IllegalMove, InputError
     from quatorze.envs.runtime.player import Games
+    from quatorze.training.algorithms.losses import MMD, PPO
+    from quatorze.training.algorithms.minibatch import Minibatch
     from quatorze.training.exploit import Exploitation
     from quatorze.training.run.progress import Evaluation, TrainingProgress
     from quatorze.training.train import TrainingRun
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "GAMES",
+    "MMD",
+    "PPO",
     "Agent",
     "BaseAgent",
     "BatchAgent",
@@ -52,6 +56,7 @@ __all__ = [
     "Games",
     "IllegalMove",
     "InputError",
+    "Minibatch",
     "Mixture",
     "Opinion",
     "Solution",
@@ -106,6 +111,8 @@ _HOMES = {
     "benchmarks.exact.solving": ("Solution",),
     "api.tuning": ("tune",),
     "agents.loading": ("make_agent",),
+    "training.algorithms.losses": ("MMD", "PPO"),
+    "training.algorithms.minibatch": ("Minibatch",),
     "training.exploit": ("Exploitation",),
     "training.run.progress": ("Evaluation", "TrainingProgress"),
     "training.train": ("TrainingRun",),

@@ -16,7 +16,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from torch import Tensor, nn
 
 from quatorze.agents.global_state import network_threads, preserved_generators
-from quatorze.agents.neural.saved import NetworkAgent, switches
+from quatorze.agents.neural.agent import NetworkAgent, legal_logits, run_module, switches
 from quatorze.agents.neural.sb3_inputs import (
     OBSERVATION,
     Inputs,
@@ -77,6 +77,16 @@ class Sb3Agent(NetworkAgent):
 
     path: Path | None = None
     statistics: Path | None = None
+
+    def __init__(self, actor: nn.Module, deterministic: bool, seed: int | None) -> None:
+        self.actor = actor
+        super().__init__(deterministic, seed)
+
+    def logits(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[Any]:
+        return legal_logits(run_module(self.actor, observations, masks)[0], masks)
+
+    def identity(self) -> tuple[object, ...]:
+        return type(self.actor).__name__, dict(self.actor.state_dict())
 
     def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
         # A DQN has none, and an LSTM's depend on the order of the picks that led to a position.

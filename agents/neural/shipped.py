@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from quatorze.agents.base import BaseAgent
 from quatorze.agents.moves import check_view, choose_by_acting
-from quatorze.agents.neural.networks import of_game
-from quatorze.agents.neural.saved import SavedPolicy, switches
+from quatorze.agents.neural.agent import switches
+from quatorze.agents.neural.networks.spec import of_game
+from quatorze.agents.neural.policy_file import PolicyFile
+from quatorze.agents.neural.saved import SavedPolicy
 from quatorze.envs.core.game import View
 from quatorze.envs.core.registry import GAMES, definition
 from quatorze.envs.core.rng import check_seed
@@ -46,7 +48,9 @@ class Pretrained(BaseAgent):
                     f"pretrained has no policy for {game} with {rules}. Train one with "
                     "`quatorze train`, or choose another agent, such as heuristic"
                 )
-            self._policies[name] = SavedPolicy(path, self.deterministic, False, self._seed)
+            self._policies[name] = SavedPolicy(
+                PolicyFile.read(path), self.deterministic, self._seed
+            )
         return self._policies[name]
 
     def policy_for(self, definition: GameSpec, rules: Rules) -> SavedPolicy:

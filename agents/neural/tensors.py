@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
-import safetensors.torch
-from torch import Tensor
+import safetensors.numpy
+from numpy.typing import NDArray
 
 from quatorze.envs.io.errors import InputError, quoted
 from quatorze.envs.io.files import write_atomically
@@ -16,33 +17,43 @@ from quatorze.envs.io.files import write_atomically
 MAX_FILE_BYTES = 2**31
 
 
-def _checksum(tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> str:
+def _checksum(tensors: Mapping[str, NDArray[Any]], about: Mapping[str, Any]) -> str:
     digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
     for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].numpy().tobytes())
+        digest.update(name.encode() + tensors[name].tobytes())
     return digest.hexdigest()
 
 
+def as_arrays(tensors: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    """Torch's tensors or NumPy's arrays, in the form that is saved."""
+    return {
+        name: np.array(each if isinstance(each, np.ndarray) else each.numpy(force=True), order="C")
+        for name, each in tensors.items()
+    }
+
+
 def save_tensors(
-    path: Path, kind: str, version: int, tensors: Mapping[str, Tensor], about: Mapping[str, Any]
+    path: Path, kind: str, version: int, tensors: Mapping[str, Any], about: Mapping[str, Any]
 ) -> None:
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    tensors = as_arrays(tensors)
     about = {"format": kind, "version": version, **about}
     # One key, because safetensors writes several in a random order.
     metadata = {"quatorze": json.dumps({**about, "sha256": _checksum(tensors, about)})}
-    write_atomically(path, safetensors.torch.save(tensors, metadata))
+    write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
-def load_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def load_tensors(
+    path: Path, kind: str, newest: int
+) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     """The tensors and their description, or an InputError that says what is wrong with the file."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
-        with safetensors.safe_open(path, "pt") as file:
+        with safetensors.safe_open(path, "numpy") as file:
             description = (file.metadata() or {}).get("quatorze")
             if description is None:
                 raise InputError(f"{path} is a safetensors file, but not a quatorze {kind}")
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         about = dict(json.loads(description))
         if about["format"] != kind:
             raise InputError(f"{path} is a {quoted(about['format'])} file, not a {kind}")

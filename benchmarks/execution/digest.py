@@ -104,7 +104,8 @@ class Digest:
                 return self._kernels.get(name), tuple(parameters.values())
             return name, version, sorted(parameters.items())
         network = agent.policy_for(self._spec, self._rules)
-        return self(network.actor), network.deterministic
+        name, *parts = network.identity()
+        return hash_of((name, *map(self, parts))), network.deterministic
 
     def _code(self, value: Any) -> object:
         """The user's own code in full, with the constants and helpers that it names."""

@@ -1,11 +1,8 @@
 """Sending an agent to another process or machine."""
 
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +10,8 @@ import cloudpickle
 
 from quatorze.agents.global_state import made_reproducibly
 from quatorze.agents.handle import AgentHandle
-from quatorze.agents.sources import file_hash, is_installed, read_source, source_files
+from quatorze.agents.sources import Modules, file_hash, is_installed, read_source, source_files
 from quatorze.envs.io.errors import InputError
-
-
-class Modules(MetaPathFinder, Loader):
-    """Imports a user's modules from memory, by their paths from the folder that held them."""
-
-    def __init__(self, files: Mapping[str, tuple[str, str]]) -> None:
-        self.files = files
-
-    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        stem = name.replace(".", "/")
-        package = any(path.startswith(f"{stem}/") for path in self.files)
-        found = self.files.get(f"{stem}/__init__.py" if package else f"{stem}.py")
-        known = package or found
-        return ModuleSpec(name, self, loader_state=found, is_package=package) if known else None
-
-    def exec_module(self, module: Any) -> None:
-        if found := module.__spec__.loader_state:
-            module.__file__, source = found
-            exec(compile(source, module.__file__, "exec"), vars(module))
 
 
 def portable(handle: AgentHandle, other_machine: bool) -> AgentHandle:

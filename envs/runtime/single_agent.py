@@ -45,8 +45,6 @@ class SingleAgentCore:
         seat: The learner's seat. By default it is drawn for each game.
         max_episode_steps: Truncate a game after this many of the learner's actions.
         keep_actions: Log the actions, so that the game can be rebuilt.
-        reveal: Append the hidden cards to each observation, for a critic.
-        skip_forced: Take a sole legal action without asking the learner.
     """
 
     def __init__(
@@ -58,8 +56,6 @@ class SingleAgentCore:
         *,
         max_episode_steps: int | None = None,
         keep_actions: bool = False,
-        reveal: bool = False,
-        skip_forced: bool = False,
     ) -> None:
         self.config, self.spec, rules = config, config.spec, config.rules
         rules.check_every_seat_moves()
@@ -68,7 +64,6 @@ class SingleAgentCore:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self._seat = None if seat is None else whole_number("seat", seat, 0, rules.seats - 1)
         self._max_steps = step_limit("max_episode_steps", max_episode_steps)
-        self._reveal = reveal
         with self.enough_memory():
             self.runner = GameRunner(
                 self.spec,
@@ -76,7 +71,6 @@ class SingleAgentCore:
                 [None, *opponents],
                 self.num_envs,
                 keep_actions=keep_actions,
-                skip_forced=skip_forced,
             )
         self.runner.slots["rotation"] = self._seat or 0
         self._masks: NDArray[np.int8] | None = None
@@ -219,25 +213,12 @@ class SingleAgentCore:
             outcome.observations[ended], outcome.masks[ended] = self._observe(ended)
         return last
 
-    def step_and_restart(self, actions: Any) -> tuple[Outcome, Ints, NDArray[Any]]:
-        """As `step`, with the next game begun at once where one ends.
-
-        Also returns those environments, and the last observations of their games.
-        """
-        outcome, _ = self.step(actions)
-        ended = np.flatnonzero(outcome.terminated | outcome.truncated)
-        return outcome, ended, self.restart(outcome, ended)
-
     def lengths(self, envs: Ints) -> Ints:
         """How many steps these environments' games have taken."""
         return self._steps - self._dealt_at[envs]
 
     def _observe(self, envs: Ints) -> tuple[NDArray[Any], NDArray[np.int8]]:
         observations, masks = self.runner.observe(envs, 0)
-        if self._reveal:
-            hidden = np.empty((len(envs), self.spec.hidden.size), np.uint8)
-            self.runner.loops.reveal(self.runner.states, self.runner.slots, envs, hidden)
-            observations = np.concatenate([observations, hidden], axis=1)
         return observations.astype(self.config.dtype, copy=False), masks
 
     def _outcome(self) -> tuple[Outcome, int]:

@@ -56,7 +56,7 @@ def _members(agent: Any) -> list[Any]:
 def _runs_in(folder: Path) -> list[Path]:
     """The runs in a folder of seeds, which must be one finished method. Other paths have none."""
     if (runs := seed_folders(folder)) or os.path.exists(folder / MANIFEST):
-        from quatorze.training.run.method import check_method  # imports torch
+        from quatorze.training.run.method import check_method  # slow to import
 
         check_method(folder)
     return runs
@@ -70,7 +70,7 @@ def _caveats(label: str, members: Sequence[Any]) -> list[str]:
     saved = [path for path in paths if os.path.isfile(path / "config.toml") or _is_policy(path)]
     if not saved:
         return []
-    from quatorze.training.run.method import caveats_of  # imports torch
+    from quatorze.training.run.method import caveats_of  # slow to import
 
     return caveats_of(label, saved, several=len(members) > 1)
 
@@ -98,16 +98,17 @@ def label_of_built_in(given: Given, built_in: str) -> str | None:
     return None
 
 
-def snapshots_of(run: str) -> dict[int, list[Path]]:
-    """By steps; for a folder of several seeds, the snapshots that all have."""
-    folder = Path(run).expanduser()
+def snapshots_of(run: str) -> dict[int, list[str]]:
+    """By steps, with the run's parameters; for a folder of seeds, the snapshots that all have."""
+    base, given = split_name(run)
+    folder = Path(base).expanduser()
     found = [
         {int(path.stem): path for path in one.glob(f"snapshots/{'[0-9]' * 12}.safetensors")}
         for one in _runs_in(folder) or [folder]
     ]
     if not (steps := sorted(set.intersection(*map(set, found)))):
         raise InputError(f"{run} holds no snapshots: it is not a training run")
-    return {step: [paths[step] for paths in found] for step in steps}
+    return {step: [_with(str(paths[step]), **given) for paths in found] for step in steps}
 
 
 def load_entries(

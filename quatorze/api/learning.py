@@ -12,6 +12,7 @@ from quatorze.benchmarks.execution.workers import Reservation
 from quatorze.envs.core.registry import definition
 from quatorze.envs.io.errors import InputError, WrongType, as_path, quoted
 from quatorze.training.run.config import Config, read_settings
+from quatorze.training.run.seed_folders import seed_folder
 from quatorze.training.seeds import check_seeds, local_workers, train_side_by_side
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     progress: "Callable[[TrainingProgress], object] | None" = None,
+    callback: Any = None,
     **settings: Any,
 ) -> "TrainingRun":
     """Train a policy into the folder `out`, by self-play unless an `opponent` is given.
@@ -48,7 +50,9 @@ def train(
         resume: Go on from the folder's checkpoint, if it has one.
         overwrite: Replace a run that is already in the folder.
         progress: Called after each update with a `TrainingProgress`.
-        **settings: Training settings or the game's options. They override `config`.
+        callback: A Stable-Baselines3 callback, or a list of them.
+        **settings: Training settings or the game's options. They override `config`. An agent may
+            be an object, and `network` or `algorithm` a class.
             `quatorze train --list-settings` describes the settings.
 
     Returns:
@@ -57,7 +61,8 @@ def train(
     from quatorze.training.train import train_run  # imports torch
 
     folder = as_path("out", out)
-    return train_run(folder, *_layers(game, config, settings), resume, overwrite, progress)
+    layers, live = _layers(game, config, settings)
+    return train_run(folder, layers, live, resume, overwrite, progress, callback)
 
 
 def _layers(
@@ -90,7 +95,14 @@ def _layers(
         settings["evaluate_against"] = [named(agent) for agent in settings["evaluate_against"]]
     if isinstance(settings.get("mix"), Mapping):
         settings["mix"] = {named(agent): share for agent, share in settings["mix"].items()}
-    return [stored, settings], {name: as_agent(agent) for name, agent in live.items()}
+    live = {name: as_agent(agent) for name, agent in live.items()}
+    for key in {"network", "algorithm"} & settings.keys():
+        if isinstance(kind := settings[key], type):
+            settings[key] = f"<{kind.__name__}>"
+            live[settings[key]] = kind
+    if settings.get("init_from", "") is None:
+        settings["init_from"] = ""
+    return [stored, settings], live
 
 
 def train_seeds(
@@ -122,12 +134,14 @@ def train_seeds(
     """
     from quatorze.training.run.method import SeedPlan  # imports torch
     from quatorze.training.run.resources import enough_resources, ray_reservation
+    from quatorze.training.self_play.parts import with_parts
 
     if "seed" in settings:
         raise InputError("give seed or seeds, not both")
     folder, seeds = as_path("out", out), check_seeds(seeds)
     at_once = local_workers(workers, ray, len(seeds))
     resume, overwrite = settings.pop("resume", False), settings.pop("overwrite", False)
+    callback = settings.pop("callback", None)
     layers, live = _layers(game, config, settings)
     plan = SeedPlan(folder, seeds, layers, resume, overwrite)
     configs = plan.configs()
@@ -135,7 +149,8 @@ def train_seeds(
     rules = spec.rules.parse(first.rules)
     needs = [load_agent((name, live.get(name, name)), spec, rules).agent for name in first.agents]
     reserve = Reservation() if ray is None else ray_reservation(configs.values())
-    train_one = partial(_train_one, configs, live, resume, overwrite)
+    live = with_parts(first, live, [seed_folder(folder, seed) for seed in seeds if resume])
+    train_one = partial(_train_one, configs, live, resume, overwrite, callback)
     with enough_resources(first, at_once) if ray is None else contextlib.nullcontext():
         return train_side_by_side(
             train_one, folder, seeds, workers, ray, needs, progress, reserve, plan.begin
@@ -147,9 +162,10 @@ def _train_one(
     live: Mapping[str, Any],
     resume: bool,
     overwrite: bool,
+    callback: Any,
     out: Path,
     seed: int,
 ) -> None:
     from quatorze.training.train import train_run
 
-    train_run(out, [configs[seed].to_dict()], live, resume, overwrite)
+    train_run(out, [configs[seed].to_dict()], live, resume, overwrite, callback=callback)

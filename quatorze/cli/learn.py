@@ -90,6 +90,23 @@ def train(
             metavar="WHO=SHARE", help="self, pool or an agent, with its share; repeat for each."
         ),
     ] = None,
+    network: Annotated[
+        str | None, Option(help="cards, history, mlp, or your own as file.py:Class.")
+    ] = None,
+    network_option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="For your network; may be repeated.")
+    ] = None,
+    history: Annotated[int | None, Option(help="Events at the end of each observation.")] = None,
+    hide: Annotated[
+        list[str] | None, Option(metavar="FIELD", help="Blank this field; may be repeated.")
+    ] = None,
+    init_from: Annotated[
+        str | None, Option(metavar="POLICY", help="Start from this policy's network and weights.")
+    ] = None,
+    algorithm: Annotated[str | None, Option(help="ppo, mmd, or your own as file.py:Class.")] = None,
+    algorithm_option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="For the algorithm; may be repeated.")
+    ] = None,
     device: Device = None,
     config: ConfigFile = None,
     setting: SettingTexts = None,
@@ -98,11 +115,24 @@ def train(
     overwrite: Overwrite = False,
     list_settings: ListSettings = False,
 ) -> None:
-    """Train a policy with MaskablePPO, by self-play unless told otherwise."""
+    """Train a policy, by self-play unless told otherwise."""
     if opponent and mix:
         raise InputError("give --opponent or --mix, not both")
     settings = given_settings(
-        setting, rule, steps=steps, seed=seed, opponent=opponent, mix=_parse_mix(mix), device=device
+        setting,
+        rule,
+        steps=steps,
+        seed=seed,
+        opponent=opponent,
+        mix=_parse_mix(mix),
+        device=device,
+        network=network,
+        network_options=assignments(network_option) or None,
+        history=history,
+        hide=",".join(hide) if hide else None,
+        init_from=init_from,
+        algorithm=algorithm,
+        algorithm_options=assignments(algorithm_option) or None,
     )
     settings |= {"config": config, "resume": resume, "overwrite": overwrite}
     if seeds is None and (ray or workers != 1):
@@ -124,8 +154,13 @@ def train(
     print(f"Trained for {run.steps:,} steps in {run.seconds:,.0f} s. The last evaluation:")
     for row in run.evaluations[-len(run.config.evaluate_against) :]:
         print(f"  {with_interval(row.score, (row.low, row.high))} against {row.opponent}")
+    for exact in run.exploitability[-1:]:
+        print(
+            f"  exact exploitability, in reward: {exact.drawn:.4f} as drawn, and "
+            f"{exact.likeliest:.4f} by its likeliest action"
+        )
     _print_caveats(run.caveats)
-    print(f"The best policy is {run.best}; the folder's path also loads it.")
+    print(f"The best policy is {run.best}. As an agent, it is {run.agent}")
 
 
 def _print_caveats(caveats: list[str]) -> None:

@@ -218,7 +218,7 @@ DAMAGE = {
     r"damaged \(steps\)": lambda run: resave(run, steps="many"),
     "pool disagree": lambda run: resave(run, pool=[]),
     "steps disagree": lambda run: resave(run, steps=-1),
-    "not finite": lambda run: resave(run, lambda all: all | {MOMENT: all[MOMENT] / 0}),
+    "not finite": lambda run: resave(run, lambda all: all | {MOMENT: all[MOMENT] * float("nan")}),
     "does not fit": lambda run: resave(run, lambda all: all | {MOMENT: all[MOMENT][:1]}),
     "config.toml has lost": cut_config,
     "config.toml is missing": lambda run: remove(run, "config.toml"),

@@ -10,22 +10,17 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
 import quatorze
 from quatorze import InputError
-from quatorze.agents.loading import load_agent
-from quatorze.agents.neural.networks import Architecture
 from quatorze.cli import app
+from quatorze.training.rollouts.block import block_sizes
 from quatorze.training.run.config import Config
 from quatorze.training.run.folder import RunFolder
-from quatorze.training.self_play.env import SelfPlayVecEnv, block_sizes
-from quatorze.training.self_play.imitation import Imitation
-from quatorze.training.self_play.policy import CardsPolicy
 from quatorze.training.self_play.pool import Pool
-from tests.playing import every_game, picks
+from tests.playing import every_game
 from tests.training_runs import TINY, flags, tiny_run
 
 pytestmark = pytest.mark.slow
@@ -57,11 +52,6 @@ def test_a_run_is_a_folder_that_repeats_from_its_configuration(game, tmp_path):
     assert not weights_of(other).equal(weights_of(run))
 
 
-def handle(name, game):
-    spec = quatorze.definition(game)
-    return load_agent(name, spec, spec.rules.parse({}))
-
-
 def weights_of(run):
     return torch.nn.utils.parameters_to_vector(quatorze.make_agent(run.latest).actor.parameters())
 
@@ -73,36 +63,6 @@ def test_self_play_learns(game, steps, floor, tmp_path):
     small = {"lanes": 256, "minibatch": 256, "width": 32, "evaluations": 1, "evaluation_deals": 5}
     run = quatorze.train(game, tmp_path, steps=steps, **small)
     assert quatorze.match(game, [run.latest, "random"], 300).interval[0] > floor
-
-
-def test_a_warm_start_learns_its_teacher_and_is_recorded(tmp_path):
-    settings = {"warm_start": "heuristic", "warm_start_steps": 40_000, "lanes": 256, "width": 32}
-    run = tiny_run("piquet", tmp_path, **settings, evaluation_deals=300)
-    assert run.evaluations[0].steps == 0 and run.evaluations[0].score > 0.4
-    assert quatorze.make_agent(run).about["training"]["warm_start"] == "heuristic"
-
-
-@pytest.mark.parametrize("teacher", ["random", "greedy", "shed", "outs", "heuristic"])
-def test_a_teacher_is_followed_after_any_move_of_the_learner(teacher, tmp_path):
-    run = tiny_run("le14", tmp_path, warm_start=teacher, warm_start_steps=2048)
-    assert all(weight.isfinite().all() for weight in quatorze.make_agent(run).actor.parameters())
-
-
-def test_a_warm_start_teaches_the_critic_who_is_ahead():
-    config = Config.of({"game": "le14", "lanes": 128, "shaping": 0, "opponent": "shed"})
-    teacher, spec = handle("shed", "le14"), quatorze.definition("le14")
-    vec_env = SelfPlayVecEnv(config, {"shed": [teacher]})
-    policy_kwargs = {"spec": spec, "architecture": Architecture("cards", 32, 1)}
-    policy = MaskablePPO(
-        CardsPolicy, vec_env, n_steps=8, policy_kwargs=policy_kwargs, seed=0
-    ).policy
-    imitation = Imitation(config, teacher, seed=0)
-    for _ in range(40):
-        imitation.train(policy, 0.003)
-    seen = imitation._observations
-    packets = spec.observation.read(seen[:, : spec.observation.size])["packets_left"]
-    values = policy.predict_values(torch.tensor(seen))[:, 0].detach().numpy()
-    assert np.corrcoef(values, packets[:, 1].astype(int) - packets[:, 0])[0, 1] > 0.6
 
 
 class Counting:
@@ -158,74 +118,6 @@ def test_the_pool_favours_the_snapshots_that_the_learner_does_worst_against():
     assert 0 < met[0] < met[1] / 5 and 2 * met[1] < met[2]
 
 
-@every_game
-def test_shaping_adds_nothing_to_a_whole_game(game):
-    def returns(shaping):
-        config = Config.of({"game": game, "lanes": 16, "gamma": 1.0, "shaping": shaping})
-        vec_env, rng = (
-            SelfPlayVecEnv(config, {"self": [handle("greedy", game)]}),
-            random.Random(0),
-        )
-        vec_env.seed(0)
-        vec_env.reset()
-        totals, playing, paid = (
-            np.zeros(16) + shaping * vec_env._last_potential,
-            np.ones(16, bool),
-            0,
-        )
-        while playing.any():
-            _, rewards, dones, _ = vec_env.step(picks(vec_env.action_masks(), rng))
-            totals += rewards * playing
-            paid += np.count_nonzero(rewards * ~dones)
-            playing &= ~dones
-        return totals, paid
-
-    (plain, unshaped), (shaped, paid) = returns(0.0), returns(2.0)
-    assert shaped == pytest.approx(plain, abs=1e-4) and paid > unshaped == 0
-
-
-@every_game
-def test_the_critic_sees_the_hidden_cards_and_the_actor_does_not(game, tmp_path):
-    vec_env = SelfPlayVecEnv(
-        Config.of({"game": game, "lanes": 8}), {"self": [handle("greedy", game)]}
-    )
-    policy_kwargs = {
-        "spec": quatorze.definition(game),
-        "architecture": Architecture("cards", 16, 1),
-    }
-    policy = MaskablePPO(
-        CardsPolicy, vec_env, n_steps=8, policy_kwargs=policy_kwargs, seed=0
-    ).policy
-    seen = torch.tensor(vec_env.reset())
-    other, size = seen.clone(), policy_kwargs["spec"].observation.size
-    other[:, size:] = seen[:, size:].roll(1, 0)
-    (log_probs, values), (other_log_probs, other_values) = (
-        policy.log_probs_and_values(each, vec_env.action_masks()) for each in (seen, other)
-    )
-    assert log_probs.equal(other_log_probs) and not values.equal(other_values)
-
-
-def test_the_piquet_network_treats_the_suits_alike():
-    spec, order = quatorze.definition("piquet"), [2, 0, 3, 1]
-    actor, batch = (
-        Architecture("cards", 16, 2).actor(spec),
-        quatorze.make_batch("piquet", 64, 0),
-    )
-    step = batch.reset()
-    for _ in range(20):
-        step = batch.step(batch.random_actions())
-    turned, masks = step.observations.copy(), torch.ones(64, 83, dtype=torch.bool)
-    for name, field in spec.observation.read(turned).items():
-        if field.shape[1:] == (4, 9) or name.endswith("voids"):
-            field[:] = field[:, order]
-    plain, other = (
-        actor(torch.tensor(each), masks)[0][:, :72].view(64, 2, 4, 9)
-        for each in (step.observations, turned)
-    )
-    assert torch.allclose(plain[:, :, order], other, atol=1e-6)
-    assert not torch.allclose(plain, other, atol=1e-6)
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -234,14 +126,23 @@ def test_the_piquet_network_treats_the_suits_alike():
         ({"opponent": "gredy"}, "Did you mean 'greedy'"),
         ({"opponent": "shed"}, "plays le14, not piquet"),
         ({"evaluate_against": ["nobody"]}, "unknown agent"),
-        ({"warm_start": Talking()}, "a built-in or an agent with act"),
+        ({"warm_start": "nobody"}, "unknown agent"),
+        ({"network": "card"}, "Did you mean 'cards'"),
+        ({"history": 8}, "reads no history"),
+        ({"network": "history"}, "needs a history"),
+        ({"network_options": {"width": 3}}, "no network_options"),
+        ({"hide": ["thier_played"]}, "Did you mean 'their_played'"),
+        ({"algorithm": "mmd", "algorithm_options": {"kl": 1}}, "unknown option of mmd"),
+        ({"algorithm_options": {"vf_coef": "high"}}, "vf_coef must be like 0.5"),
+        ({"init_from": "greedy"}, "give it as warm_start"),
+        ({"callback": [3]}, "must be a Stable-Baselines3 callback"),
         ({"mix": {"self": 0}}, "at least one opponent"),
         ({"device": "abacus"}, "cannot use the device"),
         ({"device": "meta"}, "cannot use the device"),
         ({"lanes": 2**16, "rollout": 2**12}, "at most 4,194,304"),
         ({"rules": {"varient": "rubicon"}}, "Did you mean 'variant'"),
         ({"config": {"game": "le14"}}, "is for le14, not piquet"),
-        ({"config": {"version": 2}}, "reads up to 1"),
+        ({"config": {"version": 3}}, "reads up to 2"),
         ({"config": "missing.toml"}, "cannot read missing.toml"),
         ({"resume": True, "overwrite": True}, "not both"),
     ],
@@ -312,26 +213,6 @@ def test_results_and_progress_have_public_types(tmp_path):
     assert isinstance(reports[-1], quatorze.TrainingProgress)
     assert isinstance(reports[-1].latest, quatorze.Evaluation)
     assert isinstance(tiny_run("piquet", tmp_path, steps=1), quatorze.TrainingRun)
-
-
-def test_the_winner_counts_whatever_the_reward():
-    def play(reward):
-        rules = {"num_players": 4, "max_turns": 200}
-        config = Config.of(
-            {"game": "le14", "lanes": 64, "reward": reward, "shaping": 0, "rules": rules}
-        )
-        spec = quatorze.definition("le14")
-        opponent = load_agent("random", spec, spec.rules.parse(rules))
-        vec_env, rng = SelfPlayVecEnv(config, {"self": [opponent] * 3}), random.Random(0)
-        vec_env.seed(0)
-        vec_env.reset()
-        steps = [vec_env.step(picks(vec_env.action_masks(), rng)) for _ in range(300)]
-        rewards = np.concatenate([rewards[dones] for _, rewards, dones, _ in steps])
-        by_sign = (rewards > 0).mean() + (rewards == 0).mean() / 4
-        return vec_env.blocks["self"].take_score()[0], by_sign
-
-    (score, wins), (by_margin, ahead) = play("win"), play("margin")
-    assert by_margin == score == pytest.approx(wins) and ahead > wins
 
 
 def test_a_last_minibatch_of_one_sample_trains(tmp_path):

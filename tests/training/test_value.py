@@ -11,7 +11,7 @@ import quatorze
 from quatorze.agents.loading import load_agent
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.benchmarks.execution.identity import agent_hash
-from quatorze.training.self_play.value import ValueLearner
+from quatorze.training.algorithms.value import ValueLearner
 from tests.playing import every_game
 from tests.training_runs import tiny_run
 
@@ -60,9 +60,8 @@ def test_a_truncated_game_is_worth_nothing_despite_shaping(tmp_path):
 def test_the_actor_learns_as_it_would_without_the_head(game, tmp_path, monkeypatch):
     settings = {"steps": 18 * 256, "mix": {"self": 0.5, "pool": 0.5}}
     run = tiny_run(game, tmp_path / "with", **settings)
-    monkeypatch.setattr(ValueLearner, "__init__", lambda *_: None)
-    for method, answer in {"callback": None, "head_to_save": None, "tensors": {}}.items():
-        monkeypatch.setattr(ValueLearner, method, lambda *_, answer=answer, **__: answer)
+    for method in ("learn", "head_to_save"):
+        monkeypatch.setattr(ValueLearner, method, lambda *_: None)
     bare = tiny_run(game, tmp_path / "without", **settings)
     assert value(bare.latest, game) is None and -1 < value(run.latest, game) < 1
     spec = quatorze.definition(game)
@@ -86,8 +85,8 @@ def test_resuming_keeps_the_head_and_refuses_one_that_does_not_fit(tmp_path):
     before = value(tiny_run("piquet", tmp_path).latest)
     assert value(quatorze.train("piquet", tmp_path, resume=True).latest) == before != 0
     for name, kind in (("latest", "policy"), ("checkpoint", "checkpoint")):
-        tensors, about = load_tensors(path := tmp_path / f"{name}.safetensors", kind, 2)
-        save_tensors(path, kind, 2, tensors | {"value/last.bias": torch.ones(3)}, about)
+        tensors, about = load_tensors(path := tmp_path / f"{name}.safetensors", kind, 3)
+        save_tensors(path, kind, 3, tensors | {"value/last.bias": torch.ones(3)}, about)
     with pytest.raises(quatorze.InputError, match="size mismatch"):
         value(tmp_path / "latest.safetensors")
     with pytest.raises(quatorze.InputError, match="value head does not fit"):

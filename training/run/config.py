@@ -2,88 +2,46 @@
 
 # ruff: noqa: RUF009  (_setting returns a dataclass field)
 
-import contextlib
-import numbers
-import operator
 import os
 import tomllib
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, fields
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 import tomli_w
-from pydantic import AfterValidator, BeforeValidator, Field, Strict, TypeAdapter, ValidationError
-from pydantic_core import PydanticKnownError
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+from quatorze.agents.neural.networks.architecture import KINDS, check_inputs, kept_inputs
+from quatorze.envs.core.history import MAX_HISTORY
 from quatorze.envs.core.registry import definition, game_name
 from quatorze.envs.core.rng import MAX_SEED
 from quatorze.envs.io.errors import InputError, WrongType, one_of, quoted, whole_number
 from quatorze.envs.io.files import read_text
-from quatorze.envs.io.parsing import as_meant
+from quatorze.training.run.initial import adopted_settings
+from quatorze.training.run.setting_types import (
+    MAX_SHARE,
+    Count,
+    Fields,
+    Flag,
+    Mix,
+    Names,
+    Options,
+    Real,
+    RuleValues,
+    Text,
+    choice,
+    choice_or_class,
+)
+from quatorze.training.run.setting_types import POOL as POOL
+from quatorze.training.run.setting_types import SELF as SELF
 
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 2**20
 MAX_ROLLOUT = 2**22
-MAX_SHARE = 10**6
-SELF, POOL = "self", "pool"
+ALGORITHMS = ("ppo", "mmd")
 _PASTED = str.maketrans("\xa0\u201c\u201d", ' ""')  # a no-break space and curly quotes
-
-
-def _plain(value: Any) -> Any:
-    """Paths as text, and NumPy's scalars as Python's."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _integer(value: Any) -> Any:
-    """Any library's integer as Python's. Other values, bools among them, are left to be refused."""
-    with contextlib.suppress(TypeError):
-        return value if isinstance(value, bool) else operator.index(value)
-    return value
-
-
-def _real(value: object) -> object:
-    """Pydantic alone would accept anything that has `__float__`, even NumPy's bools."""
-    if not isinstance(value, numbers.Real):
-        raise PydanticKnownError("float_type")
-    return value
-
-
-def _as_list(value: object) -> object:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _distinct(names: list[str]) -> list[str]:
-    if not names or len(set(names)) < len(names):
-        raise InputError("evaluate_against must name at least one agent, and each only once")
-    return names
-
-
-def _shares(mix: dict[str, float]) -> dict[str, float]:
-    shares = {who.lower() if who.lower() in (SELF, POOL) else who: mix[who] for who in mix}
-    if not any(shares.values()):
-        raise InputError("mix needs at least one opponent with a share above 0")
-    return shares
-
-
-def _meant(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: as_meant(value) for name, value in options.items()}
-
-
-def _choice(name: str, *choices: str) -> BeforeValidator:
-    return BeforeValidator(partial(one_of, name, choices=choices))
-
-
-# Pydantic runs the BeforeValidators from right to left.
-Text = Annotated[str, Strict(), AfterValidator(str.strip), BeforeValidator(_plain)]
-Flag = Annotated[bool, Strict(), BeforeValidator(_plain)]
-Count = Annotated[int, Strict(), BeforeValidator(_integer), BeforeValidator(as_meant)]
-Real = Annotated[float, Strict(), BeforeValidator(_real), BeforeValidator(as_meant)]
-Names = Annotated[list[Text], BeforeValidator(_as_list), AfterValidator(_distinct)]
-Mix = Annotated[dict[Text, Annotated[Real, Field(ge=0, le=MAX_SHARE)]], AfterValidator(_shares)]
 
 
 def _setting(help: str, least: int | None = None, most: int | None = None) -> Any:
@@ -100,17 +58,23 @@ class Config:
     device: Text = _setting("cpu, cuda, cuda:1, mps or auto")
     threads: Count = _setting("torch's threads; more help only on idle cores", 1, 256)
     opponent: Text = _setting("one fixed opponent, in place of the mix")
-    reward: Annotated[str, _choice("reward", "win", "margin")] = _setting("win or margin")
+    reward: Annotated[str, choice("reward", "win", "margin")] = _setting("win or margin")
     shaping: Real = _setting("the weight of potential-based reward shaping", 0, 100)
     skip_forced: Flag = _setting("make forced moves for the learner, and do not count them")
     warm_start: Text = _setting("an agent to imitate before self-play")
     warm_start_steps: Count = _setting("steps of imitation, if there is a warm start", 1, 10**12)
-    network: Annotated[str, _choice("network", "cards", "mlp")] = _setting(
-        "cards (made for the game) or mlp"
+    init_from: Text = _setting("a policy whose network and weights the run starts from")
+    network: Annotated[Text, choice_or_class("network", *KINDS)] = _setting(
+        "cards (made for the game), history, mlp, or your own as file.py:Class"
     )
-    width: Count = _setting("units in each hidden layer", 1, 4096)
-    depth: Count = _setting("hidden layers", 1, 32)
-    critic_sees_state: Flag = _setting("give the critic the hidden cards too")
+    width: Count = _setting("units in each hidden layer of a built-in network", 1, 4096)
+    depth: Count = _setting("hidden layers of a built-in network", 1, 32)
+    history: Count = _setting("events at the end of each observation", 0, MAX_HISTORY)
+    hide: Fields = _setting("fields of the observation that the network gets as zeros")
+    critic_sees_state: Flag = _setting("give a built-in network's critic the hidden cards too")
+    algorithm: Annotated[Text, choice_or_class("algorithm", *ALGORITHMS)] = _setting(
+        "ppo, mmd, or your own as file.py:Class"
+    )
     lanes: Count = _setting("environments stepped in parallel", 2, 2**16)
     rollout: Count = _setting("steps in each environment between updates", 1, 2**12)
     minibatch: Count = _setting("samples for each gradient step", 2, MAX_ROLLOUT)
@@ -125,14 +89,22 @@ class Config:
     evaluations: Count = _setting("evaluations in a run; each takes a snapshot", 1, 1000)
     evaluation_deals: Count = _setting("deals in each evaluation", 1, 10**7)
     evaluate_against: Names = _setting("the opponents in evaluations")
+    exact_evaluation: Flag = _setting("find exact exploitability too, in a game small enough")
+    network_options: Options = _setting("the keywords of your network's class")
+    algorithm_options: Options = _setting("new values for the algorithm's options")
     mix: Mix = _setting("each opponent's share of the games: self, pool or any agent")
-    rules: Annotated[dict[str, Any], AfterValidator(_meant)] = _setting("the game's options")
+    rules: RuleValues = _setting("the game's options")
 
     @classmethod
     def of(cls, *layers: Mapping[str, Any]) -> Self:
-        """The game's defaults, overridden by each layer of settings in turn."""
+        """The game's defaults, overridden by each layer of settings in turn.
+
+        A layer that names an earlier version brings that version's defaults.
+        """
         given: dict[str, Any] = {}
+        version = VERSION
         for layer in map(cls.checked, layers):
+            version = min(version, layer.pop("version", VERSION))
             if "game" in layer and given.get("game", layer["game"]) != layer["game"]:
                 raise InputError(f"the configuration is for {given['game']}, not {layer['game']}")
             if "mix" in layer and not layer.get("opponent"):
@@ -140,10 +112,14 @@ class Config:
             given |= layer | {"rules": given.get("rules", {}) | layer.get("rules", {})}
         if "game" not in given:
             raise InputError("the configuration names no game")
-        rules = definition(given["game"]).rules.parse(given["rules"])
+        spec = definition(given["game"])
+        rules = spec.rules.parse(given["rules"])
         rules.check_every_seat_moves()
         given["rules"] = rules.changed()
-        config = cls(**default_settings(given["game"]) | given)
+        adopted = adopted_settings(given, spec, rules)
+        config = cls(**default_settings(spec.name, version) | adopted | given)
+        check_inputs(config.network, config.history, config.network_options)
+        kept_inputs(spec, config.history, config.hide)
         if config.rollout_steps > MAX_ROLLOUT:
             raise InputError(f"lanes times rollout may be at most {MAX_ROLLOUT:,}")
         if config.lanes < len(config.blocks):
@@ -158,10 +134,7 @@ class Config:
             name = one_of("setting", str(key).replace("-", "_"), [*SETTINGS, "version"])
             if name in settings:
                 raise InputError(f"the setting {name} is given twice")
-            if name != "version":
-                settings[name] = _validate(name, value)
-            elif whole_number(name, value, 1, 2**31) > VERSION:
-                raise InputError(f"it has version {value}; this quatorze reads up to {VERSION}")
+            settings[name] = _check_version(value) if name == "version" else _validate(name, value)
         return settings
 
     @property
@@ -176,14 +149,11 @@ class Config:
 
     @property
     def blocks(self) -> dict[str, float]:
-        """Each block's share of the environments.
-
-        The learner and its snapshots take turns in one block, because each network in play costs
-        a forward pass whenever the opponents move.
-        """
+        """Each opponent's share of the environments. With too few, self-play takes the pool's."""
         shares = self.opponents
-        own = shares.pop(SELF, 0.0) + shares.pop(POOL, 0.0)
-        return {SELF: own, **shares} if own else shares
+        if self.lanes < len(shares) and {SELF, POOL} <= shares.keys():
+            shares[SELF] += shares.pop(POOL)
+        return shares
 
     @property
     def agents(self) -> list[str]:
@@ -206,6 +176,12 @@ class Config:
 
 
 SETTINGS: dict[str, Mapping[str, Any]] = {each.name: each.metadata for each in fields(Config)}
+
+
+def _check_version(value: object) -> int:
+    if (version := whole_number("version", value, 1, 2**31)) > VERSION:
+        raise InputError(f"it has version {version}; this quatorze reads up to {VERSION}")
+    return version
 
 
 @cache
@@ -233,8 +209,12 @@ def _validate(name: str, value: object) -> Any:
     raise WrongType(f"{name}: {error['msg'].lower()}, not {given}")
 
 
-def default_settings(game: str) -> dict[str, Any]:
-    return read_settings(Path(__file__).parent / "defaults" / f"{game}.toml")
+def default_settings(game: str, version: int = VERSION) -> dict[str, Any]:
+    """Each version's file has the defaults that it added or changed."""
+    folder = Path(__file__).parent / "defaults"
+    files = [read_settings(folder / f"{game}-{number}.toml") for number in range(1, VERSION + 1)]
+    later, own = files[version:], files[:version]
+    return {name: value for file in (*later[::-1], *own) for name, value in file.items()}
 
 
 def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:

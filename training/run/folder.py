@@ -12,17 +12,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import TypeAdapter, ValidationError
 
-from quatorze.agents.neural.saved import BEST, LATEST, SavedPolicy
+from quatorze.agents.neural.networks.spec import Weights
+from quatorze.agents.neural.policy_file import BEST, LATEST, PolicyFile, all_finite
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import write_atomically, write_csv, write_json
 from quatorze.training.run.config import Config, read_settings
 from quatorze.training.run.progress import TrainingState
 
-VERSION = 2
+VERSION = 3
 CONFIG, CHECKPOINT, VERSIONS = "config.toml", "checkpoint.safetensors", "versions.json"
 EVALUATIONS, CURVE = "evaluations.csv", "curve.png"
 SNAPSHOTS, TENSORBOARD = "snapshots", "tensorboard"
@@ -106,29 +106,25 @@ class RunFolder:
         from quatorze.training.run.curve import plot_curve  # matplotlib is slow to import
 
         write_atomically(self / BEST, self.read_snapshot(state.best_step()).path.read_bytes())
-        rows = zip(state.evaluations, state.cut_short, strict=True)
-        write_csv(self / EVALUATIONS, (row._asdict() | {"cut_short": n} for row, n in rows))
+        write_csv(self / EVALUATIONS, state.rows())
         write_atomically(self / CURVE, plot_curve(config, state))
 
     def _snapshot_steps(self) -> set[int]:
         return {int(path.stem) for path in (self / SNAPSHOTS).glob("[0-9]" * 12 + ".safetensors")}
 
-    def read_snapshot(self, steps: int) -> SavedPolicy:
+    def read_snapshot(self, steps: int) -> PolicyFile:
         if not (path := self.snapshot(steps)).exists():
             raise InputError(f"{path} is missing")
-        policy = SavedPolicy.load(path)
+        policy = PolicyFile.read(path)
         if policy.about.get("training", {}).get("steps_done") != steps:
             raise InputError(f"{path} is not the policy of step {steps:,}")
         return policy
 
-    def save_checkpoint(self, policy: Any, state: TrainingState, more: dict[str, Any]) -> None:
-        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()} | more
-        for number, moments in policy.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimiser/{number}/{name}": value for name, value in moments.items()}
+    def save_checkpoint(self, tensors: Mapping[str, Any], state: TrainingState) -> None:
         about = asdict(state) | {"pool": list(state.pool.items())}
         save_tensors(self / CHECKPOINT, "checkpoint", VERSION, tensors, {_STATE_KEY: about})
 
-    def read_checkpoint(self) -> tuple[dict[str, torch.Tensor], TrainingState]:
+    def read_checkpoint(self) -> tuple[Weights, TrainingState]:
         """The tensors and the training state. Both are empty before the first checkpoint."""
         if not (self / CHECKPOINT).exists():
             if (self / BEST).exists() or any(self._snapshot_steps()):
@@ -143,7 +139,7 @@ class RunFolder:
         except (KeyError, TypeError, ValueError) as error:
             why = error.errors()[0]["loc"][0] if isinstance(error, ValidationError) else error
             raise InputError(f"cannot resume: {self / CHECKPOINT} is damaged ({why})") from None
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        if not all_finite(tensors):
             raise InputError(f"cannot resume: {self / CHECKPOINT} has weights that are not finite")
         return tensors, state
 
@@ -165,26 +161,3 @@ class RunFolder:
                         f"cannot resume: {self.snapshot(steps)} has {name} = "
                         f"{trained.get(name)!r}, and {CONFIG} has {stored.get(name)!r}"
                     )
-
-
-def restore(policy: Any, tensors: dict[str, torch.Tensor]) -> None:
-    """Load a checkpoint's weights and optimiser state into the policy."""
-    weights, optimiser = {}, policy.optimizer.state_dict()
-    parameters = policy.optimizer.param_groups[0]["params"]
-    try:
-        for key, value in tensors.items():
-            part, *path = key.split("/")
-            if part == "policy":
-                weights[path[0]] = value
-            elif part == "optimiser":
-                optimiser["state"].setdefault(int(path[0]), {})[path[1]] = value
-        policy.load_state_dict(weights)
-        for number, moments in optimiser["state"].items():  # Adam's kernel trusts their shapes
-            shapes = [moments[name].shape for name in ("step", "exp_avg", "exp_avg_sq")]
-            if shapes != [(), parameters[number].shape, parameters[number].shape]:
-                raise ValueError
-    except (RuntimeError, LookupError, ValueError):
-        raise InputError(
-            f"cannot resume: the checkpoint does not fit the network in {CONFIG}"
-        ) from None
-    policy.optimizer.load_state_dict(optimiser)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from quatorze.agents.neural.saved import BEST, LATEST, SavedPolicy
+from quatorze.agents.neural.networks.architecture import KINDS
+from quatorze.agents.neural.policy_file import BEST, LATEST, PolicyFile
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import locked, read_text
 from quatorze.training.run.config import Config, read_settings
@@ -51,7 +52,7 @@ class Trained(NamedTuple):
             return cls(path, config, steps, why)
         if path.is_dir() and not (path / BEST).exists():
             return cls(path, None, 0, f"{path} is unfinished (it holds no policy)")
-        recorded = dict(SavedPolicy.load(path).about.get("training", {}))
+        recorded = dict(PolicyFile.read(path).about.get("training", {}))
         steps = recorded.pop("steps_done", None)
         chosen = path.is_dir() or path.name == BEST  # the best may come from any step
         try:
@@ -72,6 +73,12 @@ def _evaluated_steps(run: Path) -> int | None:
         raise InputError(f"{path} is damaged. Resuming the run writes it again") from None
 
 
+def _code(path: Path) -> str | None:
+    code = PolicyFile.read(path).architecture.code
+    # The pickles of one class differ from process to process.
+    return code.hash if code and not code.pickle else None
+
+
 def _mixed(runs: Sequence[Trained]) -> str | None:
     """Why these are not one recipe with different seeds, if they are not."""
     for first, other in itertools.combinations(runs, 2):
@@ -81,6 +88,8 @@ def _mixed(runs: Sequence[Trained]) -> str | None:
             return f"{other.path} has {difference} as in {first.path}"
         if first.steps is not None and other.steps not in (None, first.steps):
             return f"{other.path} took {other.steps:,} steps, and {first.path} {first.steps:,}"
+        if first.config.network not in KINDS and len({_code(first.path), _code(other.path)}) > 1:
+            return f"{first.config.network} changed between {first.path} and {other.path}"
         if first.config.seed == other.config.seed:
             return f"{first.path} and {other.path} both have seed {first.config.seed}"
     return None

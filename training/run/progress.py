@@ -1,7 +1,8 @@
 """How far a run has come."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Evaluation(NamedTuple):
@@ -13,6 +14,14 @@ class Evaluation(NamedTuple):
     score: float
     low: float
     high: float
+
+
+class Exploitability(NamedTuple):
+    """A snapshot's exact exploitability, in reward: as drawn, and by its likeliest action."""
+
+    steps: int
+    drawn: float
+    likeliest: float
 
 
 class TrainingProgress(NamedTuple):
@@ -43,6 +52,18 @@ class TrainingState:
     pool: dict[int, float] = field(default_factory=dict)  # the learner's score, by snapshot step
     # For each evaluation, its games that were cut short; None if an older release made it
     cut_short: list[int | None] = field(default_factory=list)
+    exploitability: list[Exploitability] = field(default_factory=list)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The evaluations, as their table has them."""
+        exact = {row.steps: row for row in self.exploitability}
+        for row, cut_short in zip(self.evaluations, self.cut_short, strict=True):
+            found = exact.get(row.steps)
+            yield row._asdict() | {
+                "cut_short": cut_short,
+                "exploitability": found and found.drawn,
+                "exploitability_likeliest": found and found.likeliest,
+            }
 
     def check(self) -> None:
         """Raise ValueError if the fields disagree."""

@@ -8,6 +8,7 @@ import torch
 from quatorze.agents.neural.tensors import MAX_FILE_BYTES
 from quatorze.benchmarks.execution.workers import Reservation
 from quatorze.envs.core.registry import definition
+from quatorze.envs.core.state import MAX_SEATS
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.memory import enough_memory
 from quatorze.training.run.config import Config
@@ -16,8 +17,8 @@ _FLOAT = 4  # bytes
 # The weights, their gradients, Adam's two moments, and a checkpoint's copy of three of those
 _WEIGHT_COPIES = 7
 # Vectors of the network's width that each sample keeps in each layer, for the backward pass
-_VECTORS = {"cards": 8, "mlp": 1}
-_SIZES = ("width", "depth", "lanes", "rollout", "minibatch")
+_VECTORS = {"cards": 8, "history": 8}
+_SIZES = ("width", "depth", "lanes", "rollout", "minibatch", "history")
 
 
 def device_of(name: str) -> torch.device:
@@ -35,19 +36,21 @@ def device_of(name: str) -> torch.device:
 @contextlib.contextmanager
 def enough_resources(config: Config, runs: int = 1) -> Iterator[None]:
     """Raise InputError, if possible before the block, if so many such runs do not fit here."""
-    on_cpu, spec = device_of(config.device).type == "cpu", definition(config.game)
+    on_cpu, spec = device_of(config.device).type == "cpu", definition(config.game, config.history)
     what = "training with " + ", ".join(f"{name}={getattr(config, name):,}" for name in _SIZES)
     what += f", {runs} runs at once," if runs > 1 else ""
     weights = _FLOAT * (config.depth + 1) * config.width**2
     if _FLOAT * (config.depth - 1) * config.width**2 > MAX_FILE_BYTES:
         raise InputError(f"{what} makes a policy above the limit of {MAX_FILE_BYTES // 2**30} GiB")
     inputs = spec.observation.size + spec.hidden.size * config.critic_sees_state
-    size = config.rollout_steps * 2 * (inputs + _FLOAT * spec.num_actions)  # it is copied once
+    samples = config.lanes * (config.rollout + MAX_SEATS)
+    size = samples * (inputs + (_FLOAT + 1) * spec.num_actions)
     if on_cpu:
         rows = max(
             min(config.minibatch, config.rollout_steps), config.lanes * bool(config.warm_start)
         )
-        vector = _FLOAT * config.width * _VECTORS[config.network]
+        vector = _FLOAT * config.width * _VECTORS.get(config.network, 1)
+        vector += _FLOAT * config.history * config.width // (config.depth + 2)
         learning = rows * (vector * (config.depth + 2) + _FLOAT * 2 * inputs)
         size += _WEIGHT_COPIES * weights + max(learning, config.lanes * vector * 2)
     with enough_memory(what, runs * size):

@@ -1,1 +1,1 @@
-"""Self-play with MaskablePPO."""
+"""A run from start to end: its warm start, opponents, evaluations and checkpoints."""

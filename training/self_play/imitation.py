@@ -5,96 +5,95 @@ the shared trunk and undo the imitation.
 """
 
 import dataclasses
+import sys
 import time
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from stable_baselines3.common.utils import update_learning_rate
 from torch.nn.functional import mse_loss, nll_loss
 
 from quatorze.agents.handle import AgentHandle
-from quatorze.envs.core.rng import env_keys
-from quatorze.envs.io.errors import InputError
-from quatorze.envs.runtime import policy_loops
-from quatorze.envs.runtime.failures import raise_failures
+from quatorze.training.algorithms.policy import SelfPlayPolicy, sample
+from quatorze.training.rollouts.env import SelfPlayVecEnv
 from quatorze.training.run.config import Config
-from quatorze.training.self_play.env import SelfPlayVecEnv
-from quatorze.training.self_play.policy import CardsPolicy, sample
+from quatorze.training.self_play.teacher import Teacher, follows_any_move
 
+LEARNING_RATE = 0.003  # annealed to zero
 # How often the learner's own action is played, so that it learns to recover from its mistakes
 _OWN_MOVES = 0.25
+_SECONDS_TO_ESTIMATE = 3.0
 _TEACHER = "teacher"
 
 
 class Imitation:
-    def __init__(self, config: Config, teacher: AgentHandle, seed: int) -> None:
-        if teacher.mode == "choose":
-            raise InputError(
-                f"warm_start needs a built-in or an agent with act(), not {teacher.label}"
-            )
-        if teacher.hooks.games:
-            raise InputError(f"warm_start needs an agent without memory, not {teacher.label}")
-        self._config, self._teacher, self._policy_states = config, teacher, None
-        if policy := teacher.policy:
-            self._policy_states = policy.new_states(config.lanes)
-            self._policy_states["rng_key"] = env_keys(seed, config.lanes)
-        self._vec_env = SelfPlayVecEnv(
-            dataclasses.replace(config, opponent=_TEACHER),
-            {_TEACHER: [teacher] * (teacher.rules.seats - 1)},
-        )
-        self._vec_env.seed(seed)
-        self._observations: Any = self._vec_env.reset()
-        self._teacher_seconds = 0.0
+    """`teachers` has a handle of the teacher for each seat."""
+
+    def __init__(self, config: Config, teachers: Sequence[AgentHandle], seed: int) -> None:
+        self._config, self._handle = config, teachers[0]
+        self._own_moves = _OWN_MOVES * follows_any_move(self._handle)
+        skips = config.skip_forced and follows_any_move(self._handle)
+        games = dataclasses.replace(config, opponent=_TEACHER, skip_forced=skips)
+        self.vec_env = SelfPlayVecEnv(games, {_TEACHER: teachers[1:]})
+        self._teacher = Teacher(self._handle, self.vec_env.blocks[_TEACHER].runner, seed)
+        self.vec_env.on_end = self._teacher.show_endings
+        self.vec_env.seed(seed)
+        self._rng = np.random.default_rng(seed)
+        self._teacher_seconds, self._steps, self._has_said_cost = 0.0, 0, False
 
     @property
     def seconds(self) -> float:
         """Time spent in the games and the teacher."""
-        return self._vec_env.seconds + self._teacher_seconds
+        return self.vec_env.seconds + self._teacher_seconds
 
-    def _teacher_actions(self) -> Any:
-        runner = self._vec_env.blocks[_TEACHER].core.runner
-        if self._policy_states is not None:
-            actions = np.empty(len(runner.all), np.int64)
-            runner.spec.specialise(policy_loops).decide_all(
-                runner.states, self._policy_states, actions
-            )
-            raise_failures(self._teacher, runner.states, self._policy_states)
-            return actions
-        visible = runner.observe(runner.all, 0, self._teacher.hooks.history)[0]
-        return self._teacher.act(visible, self._vec_env.action_masks())
-
-    def train(self, policy: CardsPolicy, learning_rate: float) -> dict[str, float]:
+    def train(self, policy: SelfPlayPolicy, done: int) -> dict[str, float]:
         """Take `rollout` gradient steps, each on new observations. Returns the metrics."""
-        for group in policy.optimizer.param_groups:
-            group["lr"] = learning_rate
-        agreement, value_loss = np.mean(
-            [self._step(policy) for _ in range(self._config.rollout)], 0
-        )
+        config = self._config
+        if not self._steps:
+            self.vec_env.reset()
+        update_learning_rate(policy.optimizer, LEARNING_RATE * (1 - done / config.warm_start_steps))
+        policy.set_training_mode(True)
+        results, times = [], [time.monotonic()]
+        for step in range(1, config.rollout + 1):
+            results.append(self._step(policy))
+            times.append(time.monotonic())
+            # The first step may compile kernels, so it counts only if it is the only one.
+            timed = times[min(1, step - 1) :]
+            long_enough = step > 1 and timed[-1] - timed[0] > _SECONDS_TO_ESTIMATE
+            if not self._has_said_cost and (long_enough or step == config.rollout):
+                self._say_cost(config.warm_start_steps - done, float(np.diff(timed).mean()))
+        self._steps += config.rollout_steps
+        agreement, value_loss = np.mean(results, 0)
         return {"warm_start/agreement": agreement, "warm_start/value_loss": value_loss}
 
-    def _step(self, policy: CardsPolicy) -> tuple[float, float]:
-        def tensor(array: Any) -> torch.Tensor:
-            return torch.as_tensor(array, device=policy.device)
+    def _say_cost(self, steps: int, seconds_a_step: float) -> None:
+        self._has_said_cost, rate = True, self._config.lanes / seconds_a_step
+        seconds = max(1, round(steps / rate))
+        cost = f"{seconds} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+        print(
+            f"The warm start imitates {self._handle.label} for {steps:,} steps. "
+            f"At {rate:,.0f} steps a second, that will take about {cost}.",
+            file=sys.stderr,
+        )
 
-        start = time.perf_counter()
-        targets = tensor(self._teacher_actions()).long()
+    def _step(self, policy: SelfPlayPolicy) -> tuple[float, float]:
+        env, turn, start = self.vec_env, self.vec_env.turn, time.perf_counter()
+        targets = self._teacher.actions()
         self._teacher_seconds += time.perf_counter() - start
-        masks = self._vec_env.action_masks()
-        log_probs, values = policy.log_probs_and_values(tensor(self._observations), masks)
-        own = torch.rand(len(targets), device=policy.device) < _OWN_MOVES
-        taught = torch.ones_like(own)
-        if self._teacher.ours:
-            # A built-in cannot finish a kind of move that it never begins, as `greedy` a swap.
-            taught = tensor(masks).gather(1, targets[:, None])[:, 0].bool()
-        own |= ~taught
-        actions = torch.where(own, sample(log_probs.detach()), targets)
-        self._observations, rewards, dones, _ = self._vec_env.step(actions.cpu().numpy())
+        log_probs, values, _ = policy(*map(policy.tensor, turn[:3]))
+        # A built-in cannot finish a kind of move that it never begins, as `greedy` a swap.
+        taught = (turn.masks & (np.arange(turn.masks.shape[1]) == targets[:, None])).any(axis=1)
+        own = ~taught | (self._rng.random(len(targets)) < self._own_moves)
+        every = log_probs.numpy(force=True)
+        _, rewards, dones, _ = env.step(
+            np.where(own, sample(every, turn.masks, self._rng), targets)
+        )
         with torch.no_grad():
-            next_values = policy.predict_values(tensor(self._observations))[:, 0] * tensor(~dones)
-        value_loss = mse_loss(values[:, 0], tensor(rewards) + self._config.gamma * next_values)
-        policy.optimizer.zero_grad()
-        loss = nll_loss(log_probs[taught], targets[taught]) if taught.any() else 0
-        (loss + value_loss).backward()
-        torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
-        policy.optimizer.step()
-        return (log_probs.argmax(dim=1) == targets).float().mean().item(), value_loss.item()
+            next_values = policy(*map(policy.tensor, env.turn[:3])).values.cpu().numpy()
+        ahead = np.where(dones, rewards, self._config.gamma * (next_values + env.turn.potentials))
+        value_loss = mse_loss(values, policy.tensor(ahead - turn.potentials))
+        labels = policy.tensor(np.where(taught, targets, -1))
+        loss = nll_loss(log_probs, labels, ignore_index=-1, reduction="sum") / max(1, taught.sum())
+        policy.descend(loss + value_loss, 1.0)
+        return np.mean(every.argmax(axis=1) == targets), value_loss.item()

@@ -1,9 +1,13 @@
 """The opponent pool: past snapshots, weighted toward those that the learner finds hardest."""
 
+import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from quatorze.agents.neural.agent import NetworkAgent
 
 _MEMORY = 1000  # the time constant of a score's moving average, in games
 
@@ -28,3 +32,20 @@ class Pool:
     def update(self, step: int, score: float, games: int) -> None:
         """Take in the learner's mean `score` over `games` new games against a snapshot."""
         self.scores[step] += (score - self.scores[step]) * games / (games + _MEMORY)
+
+
+class PoolOpponent(NetworkAgent):
+    """Samples from whichever snapshot is its `policy`. It times its own moves."""
+
+    policy: NetworkAgent
+    seconds = 0.0
+
+    def __init__(self, history: int) -> None:
+        super().__init__(deterministic=False)
+        self.history = history
+
+    def logits(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[Any]:
+        start = time.perf_counter()
+        logits = self.policy.logits(observations, masks)
+        self.seconds += time.perf_counter() - start
+        return logits

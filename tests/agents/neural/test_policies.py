@@ -30,8 +30,12 @@ POLICY = FOLDER / "piquet-classic.safetensors"
 def test_pretrained_beats_greedy_and_comes_from_its_committed_configuration(game, rules):
     definition = quatorze.definition(game)
     policy = quatorze.make_agent("pretrained").policy_for(definition, definition.rules.parse(rules))
-    committed = Config.of(tomllib.loads(policy.path.with_suffix(".toml").read_text())).to_dict()
-    assert committed.items() <= policy.about["training"].items()
+    trained = {
+        name: value for name, value in policy.about["training"].items() if name != "steps_done"
+    }
+    assert Config.of(tomllib.loads(policy.path.with_suffix(".toml").read_text())) == Config.of(
+        trained
+    )
     result = quatorze.match(game, ["pretrained", "greedy"], 200, rules=rules)
     assert result.interval[0] > 1.1 / policy.rules.seats
     assert result.score == quatorze.match(game, [policy, "greedy"], 200, rules=rules).score
@@ -86,11 +90,13 @@ DAMAGE = {
     "checksum does not match": lambda path: path.write_bytes(flipped(POLICY.read_bytes())),
     "not a quatorze policy": lambda path: safetensors.torch.save_file({"a": torch.ones(1)}, path),
     "'checkpoint' file, not a policy": lambda path: resaved(path, kind="checkpoint"),
-    "reads up to 2": lambda path: resaved(path, version=3),
+    "reads up to 3": lambda path: resaved(path, version=4),
     "encoding v7": lambda path: resaved(path, encoding=7),
     "unknown game": lambda path: resaved(path, game="whist"),
     "size mismatch": lambda path: resaved(path, network={"kind": "cards", "width": 3, "depth": 2}),
-    "not finite": lambda path: resaved(path, weights=lambda t: {k: v / 0 for k, v in t.items()}),
+    "not finite": lambda path: resaved(
+        path, weights=lambda t: {k: v * np.nan for k, v in t.items()}
+    ),
 }
 
 

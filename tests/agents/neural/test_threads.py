@@ -9,19 +9,31 @@ import pytest
 import torch
 
 import quatorze
+from quatorze.agents.neural.networks.architecture import Architecture
+from quatorze.agents.neural.policy_file import save_policy
 
 FORKED = """
-import gymnasium, quatorze, torch
+import gymnasium, quatorze, sys, torch
 torch.set_num_threads(2)
 torch.ones(10**6).exp()  # starts the threads that a forked child would wait for
-for name, rules in ("Piquet", {}), ("Le14", {"num_players": 4}):
-    envs = gymnasium.make_vec(f"quatorze/{name}-v0", 2, "async", opponent="pretrained", **rules)
+games = ("Piquet", sys.argv[1], {}), ("Le14", "pretrained", {"num_players": 4})
+for name, opponent, rules in games:
+    envs = gymnasium.make_vec(f"quatorze/{name}-v0", 2, "async", opponent=opponent, **rules)
     envs.reset(seed=0)
     for _ in range(10):
         envs.step([mask.argmax() for mask in envs.call("action_masks")])
     envs.close()
 print(torch.get_num_threads())
 """
+
+
+@pytest.fixture
+def in_torch(tmp_path):
+    """A policy with no forward pass in kernels."""
+    spec, network = quatorze.definition("piquet"), Architecture("mlp", 256, 2)
+    path = tmp_path / "mlp.safetensors"
+    save_policy(path, network.actor(spec), network, spec, spec.rules.parse({}), {})
+    return path
 
 
 @pytest.fixture
@@ -37,11 +49,9 @@ def in_a_new_thread(function):
         return pool.submit(function).result()
 
 
-def test_a_thread_that_starts_during_a_move_keeps_the_callers_count(three_threads):
+def test_a_thread_that_starts_during_a_move_keeps_the_callers_count(three_threads, in_torch):
     view, seen = quatorze.new_game("piquet", 0).view(), []
-    first, second = (
-        quatorze.make_agent("pretrained").policy_for(view.definition, view.rules) for _ in range(2)
-    )
+    first, second = (quatorze.make_agent(in_torch) for _ in range(2))
     inside, first_done = threading.Event(), threading.Event()
 
     def play_second():
@@ -71,6 +81,8 @@ def test_a_thread_that_starts_during_a_move_keeps_the_callers_count(three_thread
 
 
 @pytest.mark.slow
-def test_pretrained_plays_in_forked_environments():
-    done = subprocess.run([sys.executable, "-c", FORKED], capture_output=True, timeout=300)
+def test_networks_play_in_forked_environments(in_torch):
+    done = subprocess.run(
+        [sys.executable, "-c", FORKED, in_torch], capture_output=True, timeout=300
+    )
     assert done.stdout.split() == [b"2"], done.stderr

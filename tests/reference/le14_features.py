@@ -1,11 +1,10 @@
-"""Inputs of Le 14's network that are computed, not learned: afterstates and hand features."""
+"""The computed inputs of Le 14's network as matrix products, with no kernel or bit set."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from quatorze.agents.neural.networks import constants
 from quatorze.envs.le14 import state
 from quatorze.envs.le14.combinations import (
     HEAP,
@@ -24,6 +23,10 @@ _HAND, _TABLE, _PAIR = OBSERVATION["hand"], OBSERVATION["table"], OBSERVATION["p
 _TOP = slice(OBSERVATION.start("top_discards"), OBSERVATION.start("top_discards") + 13)
 _PHASE = OBSERVATION.start("phase")
 _STEPS = 3  # copies of a rank that the network tells apart
+
+
+def constants(module, **tensors):
+    vars(module).update(tensors)
 
 
 def _counts(heaps: NDArray[np.int64]) -> NDArray[np.float32]:

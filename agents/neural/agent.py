@@ -1,0 +1,88 @@
+"""What every agent that plays a network has in common. Nothing here loads torch."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.agents.base import BaseAgent, hooks_of
+from quatorze.agents.global_state import network_threads
+from quatorze.agents.moves import check_view, choose_by_acting
+from quatorze.envs.core.game import View
+from quatorze.envs.core.rng import check_seed
+from quatorze.envs.core.rules import Rules
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.io.errors import unknown, yes_or_no
+
+
+def switches(given: Mapping[str, Any], **defaults: bool) -> list[bool]:
+    """The values of an agent's true-or-false parameters, in the order of their defaults."""
+    for name in given:
+        if name not in defaults:
+            raise unknown("parameter", name, defaults)
+    return [yes_or_no(name, given.get(name, default)) for name, default in defaults.items()]
+
+
+@network_threads()
+def run_module(module: Any, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Any:
+    """What a torch actor gives for these arrays."""
+    import torch
+
+    with torch.inference_mode():
+        return module(torch.tensor(observations), torch.tensor(masks))
+
+
+class NetworkAgent(BaseAgent):
+    """Plays the most probable action or, if not `deterministic`, samples one."""
+
+    def __init__(self, deterministic: bool = True, seed: int | None = None) -> None:
+        self.deterministic = deterministic
+        self.new_game(seed)
+
+    @network_threads()
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def logits(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[Any]:
+        """Those of illegal actions must be far below the rest."""
+        raise NotImplementedError
+
+    def identity(self) -> tuple[object, ...]:
+        """What stored results know the network by: its class's name, its weights, and so on."""
+        raise NotImplementedError
+
+    def new_game(self, seed: int | None) -> None:
+        self._rng = np.random.default_rng(check_seed(seed))
+
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> NDArray[np.int64]:
+        legal = np.asarray(masks, np.bool_)
+        scores = self.logits(observations, legal)
+        if not self.deterministic:
+            # The argmax of logits plus Gumbel noise is a sample from their softmax.
+            scores[legal] += self._rng.gumbel(size=np.count_nonzero(legal))
+        return scores.argmax(axis=1)
+
+    def action_probabilities(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:
+        legal = np.asarray(masks, np.bool_)
+        logits = self.logits(observations, legal).astype(np.float64)
+        logits -= logits.max(axis=1, keepdims=True)
+        weights = np.exp(logits, where=legal, out=np.zeros(legal.shape))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def choose(self, view: View) -> str:
+        check_view(view)
+        self.check(view.definition, view.rules)
+        return choose_by_acting(self, view, hooks_of(self))
+
+    def policy_for(self, definition: GameSpec, rules: Rules) -> "NetworkAgent":
+        """The agent that plays this game. Only `pretrained` has more than one."""
+        return self
+
+
+def legal_logits(logits: Any, masks: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """A torch network's logits, with -inf for the illegal actions however low the others are."""
+    return np.where(masks, logits.numpy(), np.float32(-np.inf))

@@ -1,0 +1,101 @@
+"""The parts of a forward pass in kernels. Most inputs are 0, and their weights are skipped."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.agents.neural.networks.spec import MASKED, Weights
+from quatorze.envs.io.errors import InputError
+from quatorze.envs.jit.arrays import Matrix, Vector
+from quatorze.envs.jit.compiler import inline_kernel
+from quatorze.envs.jit.primitives import scratch
+from quatorze.envs.jit.vectors import BLOCK, add_rows
+
+_AT_ONCE = 256  # inputs of a layer, or rows of a batch: their features then stay in the cache
+_ZERO = np.float32(0)
+
+
+@inline_kernel
+def add_layer(out: Vector, inputs: Vector, weights: Matrix) -> None:
+    """`out += inputs @ weights`"""
+    rows = scratch(_AT_ONCE)
+    for first in range(0, len(inputs), _AT_ONCE):
+        number = np.uint64(0)
+        for row in range(first, min(first + _AT_ONCE, len(inputs))):
+            rows[number] = row
+            number += np.uint64(inputs[np.uint64(row)] != 0)  # a branch would be mispredicted
+        add_rows(out, weights, inputs, rows, np.int64(number))  # type: ignore[arg-type]
+
+
+@inline_kernel
+def set_sum(out: Vector, one: Vector, other: Vector) -> None:
+    for unit in range(len(out)):
+        out[unit] = one[unit] + other[unit]
+
+
+@inline_kernel
+def assign(out: Vector, values: Vector) -> None:
+    for unit in range(len(out)):
+        out[unit] = values[unit]
+
+
+@inline_kernel
+def relu(units: Vector) -> None:
+    for unit in range(len(units)):
+        units[unit] = units[unit] if units[unit] > _ZERO else _ZERO
+
+
+class CompiledForward(ABC):
+    """An actor's logits without torch. A subclass takes its weights by the names that torch uses.
+
+    Every axis of hidden units is padded with zeros to `self.units`.
+    """
+
+    def __init__(self, weights: Weights, width: int, inputs: int, actions: int) -> None:
+        self._left, self._width, self._sizes = dict(weights), width, (inputs, actions)
+        self.units = -(-width // BLOCK) * BLOCK
+
+    def take(self, name: str, *shape: int | None) -> NDArray[np.float32]:
+        """The weights of this name and shape, in which None is an axis of hidden units."""
+        if name not in self._left:
+            raise InputError(f"it lacks the weights {name}")
+        found, wanted = self._left.pop(name), tuple(size or self._width for size in shape)
+        if found.shape != wanted:
+            raise InputError(f"size mismatch for {name}: {found.shape}, not {wanted}")
+        padded = np.zeros([size or self.units for size in shape], np.float32)
+        padded[tuple(map(slice, wanted))] = found
+        return padded
+
+    def layer(self, name: str, inputs: int | None = None) -> NDArray[np.float32]:
+        """A linear layer's weights, with a row for each input."""
+        return self.take(f"{name}.weight", None, inputs).T.copy()
+
+    def check_all_taken(self) -> None:
+        if self._left:
+            raise InputError(f"its network has no use for the weights {', '.join(self._left)}")
+
+    def __call__(self, observations: Any, masks: Any) -> NDArray[np.float32]:
+        observations = np.ascontiguousarray(observations, np.uint8)
+        masks, rows = np.ascontiguousarray(masks, np.bool_), len(observations)
+        if (observations.shape, masks.shape) != ((rows, self._sizes[0]), (rows, self._sizes[1])):
+            raise InputError(
+                f"expected rows of {self._sizes[0]} inputs and masks of {self._sizes[1]}, "
+                f"not shapes {observations.shape} and {masks.shape}"
+            )
+        logits = np.empty(masks.shape, np.float32)
+        logits.fill(MASKED)
+        if rows <= _AT_ONCE:
+            self.write_logits(observations, masks, logits)
+            return logits
+        for first in range(0, rows, _AT_ONCE):
+            part = slice(first, first + _AT_ONCE)
+            self.write_logits(observations[part], masks[part], logits[part])
+        return logits
+
+    @abstractmethod
+    def write_logits(
+        self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], logits: Matrix
+    ) -> None:
+        """Write those of the legal actions."""

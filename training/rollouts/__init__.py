@@ -1,0 +1,1 @@
+"""The games that training plays, and the samples that it keeps from them."""
