@@ -13,6 +13,12 @@ def copies(heap: int, rank: int) -> int:
 
 
 @inline_kernel
+def one_of_each(heap: int) -> int:
+    """A heap with one card of each rank that this one holds. Its bits are quick to loop over."""
+    return (heap | heap >> 1 | heap >> 2 | heap >> 3) & 0x1111111111111
+
+
+@inline_kernel
 def top_discard(state: State) -> int:
     """The rank on top of the discard pile, or 0 if it is empty."""
     return int(state["pile"][state["pile_size"] - 1]) if state["pile_size"] else 0

@@ -10,12 +10,12 @@ assumed to see no swaps, to meld all that is possible, and to discard the highes
 import math
 
 from quatorze.agents.le14.parameters import SLOT
-from quatorze.agents.le14.queries import copies, if_swaps_allowed, next_seat
+from quatorze.agents.le14.queries import if_swaps_allowed, next_seat, one_of_each
 from quatorze.agents.le14.solver.outs import draw_probability, outs_on_table
 from quatorze.envs.core.state import MAX_SEATS
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
-from quatorze.envs.jit.primitives import mix
+from quatorze.envs.jit.primitives import lowest, mix, scratch, without_lowest
 from quatorze.envs.le14.combinations import ONE, allowed, cards_in, singles, total
 from quatorze.envs.le14.hidden.resampling import any_card, stock_from, unseen_by
 from quatorze.envs.le14.state import State
@@ -56,13 +56,17 @@ def likelihood(state: State, seat: int, hand: int, stock: int) -> float:
     if is_naive(state, seat):
         melds = allowed(hand, 0) | allowed(hand, 1)
         return _OVERSIGHT ** (cards_in(hand >> 4 * discarded) + int(melds != 0))
-    ranks = outs_on_table(state, hand)
+    # The look-ups come first and together, so that their waits for memory overlap.
+    ranks, outs = outs_on_table(state, hand), scratch(14)
+    others = discards = one_of_each(hand) & ~ONE[discarded]
+    while discards:
+        rank, discards = (lowest(discards) >> 2) + 1, without_lowest(discards)
+        outs[rank] = outs_on_table(state, hand + ONE[discarded] - ONE[rank])
     probability, normaliser = draw_probability(ranks, stock), 1.0
-    for rank in range(1, 14):
-        if rank != discarded and copies(hand, rank):
-            other = outs_on_table(state, hand + ONE[discarded] - ONE[rank])
-            gain = draw_probability(other, stock) - probability
-            normaliser += math.exp(_CARE * gain + _HIGH_FIRST * (rank - discarded))
+    while others:
+        rank, others = (lowest(others) >> 2) + 1, without_lowest(others)
+        gain = draw_probability(outs[rank], stock) - probability
+        normaliser += math.exp(_CARE * gain + _HIGH_FIRST * (rank - discarded))
     left_a_pair = singles(hand) & if_swaps_allowed(state, state["table_pairs"]) != 0
     missed = (ranks >> discarded & 1) + int(left_a_pair)
     weight = _OVERSIGHT**missed * (_PASSED_OUT if ranks >> passed_over & 1 else 1.0)

@@ -6,9 +6,10 @@ player cannot reach them. So only a heuristic with a positive `shed` weight make
 
 from quatorze.agents.le14.greedy import fewest_left
 from quatorze.agents.le14.heuristic.belief import is_naive, possible_stock
-from quatorze.agents.le14.parameters import MAX_FINALISTS, SLOT
-from quatorze.agents.le14.queries import copies, if_swaps_allowed, next_seat, top_discard
-from quatorze.agents.le14.solver.outs import draw_probability, one_swap_outs
+from quatorze.agents.le14.parameters import MAX_FINALISTS, MAX_GUESSES, SLOT
+from quatorze.agents.le14.queries import if_swaps_allowed, next_seat, one_of_each, top_discard
+from quatorze.agents.le14.solver.one_swap import one_swap_outs
+from quatorze.agents.le14.solver.outs import draw_probability
 from quatorze.agents.le14.solver.plans import MELD_ALL, play_ending
 from quatorze.agents.le14.solver.positions import (
     END,
@@ -24,8 +25,8 @@ from quatorze.agents.le14.solver.positions import (
 from quatorze.agents.search.top_k import UNIT, deduplicate, insert_top_k
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
-from quatorze.envs.jit.primitives import clone, count, scratch
-from quatorze.envs.le14.combinations import ONE, cards_in, total
+from quatorze.envs.jit.primitives import bit, clone, count, lowest, scratch, without_lowest
+from quatorze.envs.le14.combinations import ONE, cards_in, top_rank, total
 from quatorze.envs.le14.state import State
 from quatorze.envs.runtime.policy import PolicyState
 
@@ -34,22 +35,28 @@ _SQUARES = sum(rank * rank for rank in range(14))
 
 @kernel
 def next_out_probabilities(
-    state: State, hands: Ints, stock: int, pairs: int, sums: int, by_top: Ints
+    state: State, hands: Ints, stock: int, pairs: int, sums: int, tops: int, by_top: Ints
 ) -> None:
-    """Fill `by_top`: for each top discard, the probability that the next player goes out.
+    """Fill `by_top`: for some top discards, the probability that the next player goes out.
 
-    It is the mean over `hands`, which are samples of that player's hand.
+    It is the mean over `hands`, which are samples of that player's hand. `tops` has bit `4 * rank`
+    for each top discard wanted, with rank 0 for none.
     """
-    by_top[:] = 0
     if is_naive(state, next_seat(state, state["to_move"])):
         pairs = sums = 0
-    for hand in hands:
-        ranks = one_swap_outs(hand, pairs, sums, state["must_discard"] != 0)
-        from_stock = int(UNIT * draw_probability(ranks, stock))
-        for top in range(14):
-            by_top[top] += UNIT if ranks >> top & 1 else from_stock
-    for top in range(14):
-        by_top[top] //= max(1, len(hands))
+    outs, misses = scratch(MAX_GUESSES), scratch(MAX_GUESSES)
+    for place in range(len(hands)):
+        outs[place] = one_swap_outs(hands[place], pairs, sums, state["must_discard"] != 0)
+    from_stock = 0
+    for place in range(len(hands)):
+        probability = int(UNIT * draw_probability(outs[place], stock))
+        from_stock += probability
+        misses[place] = UNIT - probability
+    while tops:
+        top, tops, from_top = lowest(tops) >> 2, without_lowest(tops), 0
+        for place in range(len(hands)):
+            from_top += misses[place] & -(outs[place] >> top & 1)
+        by_top[top] = (from_stock + from_top) // max(1, len(hands))
 
 
 @inline_kernel
@@ -104,7 +111,8 @@ def list_endings(
             offers_at(work, node, offers)
             pairs, sums = offers[0], offers[1]
         pairs, sums = if_swaps_allowed(state, pairs), if_swaps_allowed(state, sums)
-        next_out_probabilities(state, hands, stock, pairs, sums, threats)
+        tops = bit(4 * top) if melding else one_of_each(hand) << 4
+        next_out_probabilities(state, hands, stock, pairs, sums, tops, threats)
         if melding:
             value = long_term_value(policy_state, 0, pairs)
             if weights[SLOT.shed]:
@@ -112,14 +120,15 @@ def list_endings(
             score = int(UNIT * value - weights[SLOT.deny] * threats[top])
             listed = insert_top_k(scores, endings, listed, score, node << 4 | MELD_ALL)
             continue
-        for rank in range(13, 0, -1):
-            if copies(hand, rank):
-                kept = hand - ONE[rank]
-                ranks = one_swap_outs(kept, pairs, sums, must_discard) if weights[SLOT.outs] else 0
-                value = long_term_value(policy_state, kept, pairs)
-                value += value_of_outs(policy_state, ranks, stock)
-                score = int(UNIT * value - weights[SLOT.deny] * threats[rank])
-                listed = insert_top_k(scores, endings, listed, score, node << 4 | rank)
+        discards = one_of_each(hand)
+        while discards:
+            rank = top_rank(discards)
+            kept, discards = hand - ONE[rank], discards - ONE[rank]
+            ranks = one_swap_outs(kept, pairs, sums, must_discard) if weights[SLOT.outs] else 0
+            value = long_term_value(policy_state, kept, pairs)
+            value += value_of_outs(policy_state, ranks, stock)
+            score = int(UNIT * value - weights[SLOT.deny] * threats[rank])
+            listed = insert_top_k(scores, endings, listed, score, node << 4 | rank)
     return listed
 
 

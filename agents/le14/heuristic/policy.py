@@ -11,6 +11,7 @@ from quatorze.agents.le14.solver.outs import (
     outs_on_table,
     second_draw_probability,
     solved_outs,
+    sure_outs,
 )
 from quatorze.agents.le14.solver.plans import (
     MELD_ALL,
@@ -79,8 +80,11 @@ def best_draw(state: State, policy_state: PolicyState, work: Ints) -> int:
     if top and goes_out(work, hand + ONE[top]):
         return DRAW_DISCARD
     if top and later:
-        stock, ranks = possible_stock(state, state["to_move"]), solved_outs(work, hand)
+        stock = possible_stock(state, state["to_move"])
         gain = later * best_out_probability(state, hand + ONE[top], stock)
+        if gain <= draw_probability(sure_outs(work, hand), stock):
+            return DRAW_STOCK
+        ranks = solved_outs(work, hand)
         gain -= draw_probability(ranks, stock)
         if gain > 0 and gain > later * second_draw_probability(state, hand, ranks, stock):
             return DRAW_DISCARD

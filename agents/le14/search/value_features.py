@@ -4,9 +4,9 @@ import numpy as np
 
 from quatorze.agents.le14.heuristic.belief import is_naive
 from quatorze.agents.le14.queries import copies, if_swaps_allowed, top_discard
+from quatorze.agents.le14.solver.one_swap import one_swap_outs
 from quatorze.agents.le14.solver.outs import (
     draw_probability,
-    one_swap_outs,
     outs_on_table,
     second_draw_probability,
     solved_outs,

@@ -13,7 +13,16 @@ import numpy as np
 from quatorze.agents.le14.queries import copies, list_combinations
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
-from quatorze.envs.jit.primitives import lowest, mix, scratch, without_lowest
+from quatorze.envs.jit.primitives import (
+    below,
+    bit,
+    lowest,
+    mix,
+    scratch,
+    shift_left,
+    times,
+    without_lowest,
+)
 from quatorze.envs.le14.combinations import (
     HEAP,
     MERGED,
@@ -33,20 +42,29 @@ from quatorze.envs.le14.state import CARDS, COMBINATIONS, GIVE_PAIR, PICK, TAKE_
 # A search lives in one array, `work`: these header words, the table, the positions, a hash set.
 # END is where the next position goes, and WAY_OUT is the first position whose hand can go out.
 SWAPS, EXHAUSTIVE, END, WAY_OUT, HIT_BUDGET, HIT_SWAP_LIMIT, SUM, MUST_DISCARD, LAID = range(9)
-_HASH_SET, _HASH_SET_SIZE, _TABLE = range(9, 12)
+# The pairs that the first table lets a hand take and give, and a heap that holds each of its ranks
+PAIRS_OFFERED, SUMS_OFFERED, _RANKS_LAID = range(9, 12)
+_HASH_SET, _HASH_SET_SIZE, _TABLE = range(12, 15)
 MAX_LAID = CARDS // 2
 ROOT = _TABLE + MAX_LAID
-# The words of a position. MOVE is `action << 16 | here << 8 | there`, for two table places.
+# The words of a position. MOVE is `action << 32 | here << 16 | there`, for two changes to the
+# table, each `combination << 8 | place`. A swap makes one change, so it gives that twice.
 HAND, _HASH, PARENT, MOVE, DEPTH, NEW_HAND, NODE_WORDS = range(7)
 
 # A table's hash is the sum of its combinations' codes, which are small enough not to overflow.
 _CODES = np.array([mix(14, number) >> 7 for number in range(COMBINATIONS)], np.int64)
+_SCATTER = mix(14, -1) | 1
 TAKEN = PAIR_HEAP - ONE[PAIR_SUM]  # what "one for two" adds to the hand
 
 
 def words_for(budget: int) -> int:
     """The length of `work` for a search of this many positions."""
     return ROOT + NODE_WORDS * budget + (4 << (budget - 1).bit_length())
+
+
+@inline_kernel
+def budget_of(work: Ints) -> int:
+    return (work[_HASH_SET] - ROOT) // NODE_WORDS
 
 
 @inline_kernel
@@ -66,25 +84,24 @@ def empties(hand: int, hand_sum: int, must_discard: bool) -> bool:
 @inline_kernel
 def slot_for(work: Ints, key: int) -> int:
     """The index of this key in the hash set, or of its empty slot. The low 7 bits are a depth."""
-    slot = key >> 7
+    slot = below(times(key >> 7, _SCATTER), work[_HASH_SET_SIZE])
     while True:
-        slot &= work[_HASH_SET_SIZE] - 1
-        entry = work[work[_HASH_SET] + slot]
-        if not entry or (entry ^ key) >> 7 == 0:
+        entry = work[np.uint64(work[_HASH_SET] + slot)]
+        if (entry == 0) | ((entry ^ key) >> 7 == 0):
             return work[_HASH_SET] + slot
-        slot += 1
+        slot = slot + 1 & work[_HASH_SET_SIZE] - 1
 
 
 @inline_kernel
 def is_new(work: Ints, hand: int) -> bool:
-    return work[slot_for(work, mix(hand, 1))] == 0
+    return work[slot_for(work, hand << 7)] == 0
 
 
-@kernel
+@inline_kernel
 def add_position(work: Ints, parent: int, move: int, hand: int, table_hash: int) -> int:
     """Add a position, unless it was reached before in as few swaps. Returns its index, or 0."""
     depth = work[parent + DEPTH] + 1 if parent else 0
-    key = mix(table_hash, 0) & -128 | 1 << 62
+    key = shift_left(table_hash, 7) | 1 << 62
     slot = slot_for(work, key)
     if work[slot] and work[slot] & 127 <= depth:
         return 0
@@ -96,34 +113,13 @@ def add_position(work: Ints, parent: int, move: int, hand: int, table_hash: int)
     work[slot] = key | depth
     work[node + HAND], work[node + _HASH] = hand, table_hash
     work[node + PARENT], work[node + MOVE], work[node + DEPTH] = parent, move, depth
-    slot = slot_for(work, mix(hand, 1))
+    slot = slot_for(work, hand << 7)
     work[node + NEW_HAND] = work[slot] == 0
     if not work[slot]:
-        work[slot] = mix(hand, 1)
+        work[slot] = hand << 7
         if not work[WAY_OUT] and empties(hand, work[SUM], work[MUST_DISCARD] != 0):
             work[WAY_OUT] = node
     return node
-
-
-@inline_kernel
-def swap_on(table: Ints, move: int) -> None:
-    first, here, there = move >> 16, move >> 8 & 255, move & 255
-    if first >= TRADE:
-        table[here], table[there] = (
-            MERGED[table[here], first - TRADE],
-            SPLIT[table[there], first - TRADE],
-        )
-    elif first >= GIVE_PAIR:
-        table[here] = SPLIT[table[here], first - GIVE_PAIR]
-    else:
-        table[here] = MERGED[table[here], first - TAKE_PAIR]
-
-
-@kernel
-def follow_swaps(work: Ints, node: int, table: Ints) -> None:
-    if work[node + PARENT] != ROOT:
-        follow_swaps(work, work[node + PARENT], table)
-    swap_on(table, work[node + MOVE])
 
 
 @inline_kernel
@@ -131,8 +127,13 @@ def table_at(work: Ints, node: int, table: Ints) -> None:
     """Fill `table` with the combinations laid in this position."""
     for place in range(work[LAID]):
         table[place] = work[_TABLE + place]
-    if node != ROOT:
-        follow_swaps(work, node, table)
+    changed = 0  # a bit for each place. The moves come newest first, so only its first counts.
+    while node != ROOT:
+        move, node = work[node + MOVE], work[node + PARENT]
+        for change in (move >> 16, move):
+            place = change & 63
+            table[place] ^= (table[place] ^ change >> 8 & 255) & (changed >> place & 1) - 1
+            changed |= bit(place)
 
 
 @kernel
@@ -154,58 +155,81 @@ def write_swaps(work: Ints, node: int, actions: Ints) -> int:
     written, table = write_swaps(work, work[node + PARENT], actions), scratch(MAX_LAID)
     table_at(work, work[node + PARENT], table)
     move = work[node + MOVE]
-    actions[written], actions[written + 1] = move >> 16, PICK + table[move >> 8 & 255]
-    if move >> 16 < TRADE:
+    actions[written], actions[written + 1] = move >> 32, PICK + table[move >> 16 & 255]
+    if move >> 32 < TRADE:
         return written + 2
     actions[written + 2] = PICK + table[move & 255]
     return written + 3
 
 
+@inline_kernel
+def giving_new_hands(work: Ints, hand: int, pairs: int, sign: int) -> int:
+    """Those of these pairs that give a new hand when taken, or with a sign of -1 when given."""
+    new = 0
+    while pairs:
+        pair, pairs = lowest(pairs), without_lowest(pairs)
+        new |= int(is_new(work, hand + sign * TAKEN[pair])) << pair
+    return new
+
+
 @kernel
 def try_swaps(work: Ints, node: int, table: Ints) -> None:
-    hand, table_hash = work[node + HAND], work[node + _HASH]
+    hand, table_hash, exhaustive = work[node + HAND], work[node + _HASH], work[EXHAUSTIVE]
+    takes = gives = 0
+    for place in range(work[LAID]):
+        takes |= PAIRS_IN[np.uint64(table[place])]
+        gives |= SUMS_IN[np.uint64(table[place])]
     for giving in range(2):
-        possible = allowed(hand, 2) if giving else singles(hand)
+        possible = allowed(hand, 2) & gives if giving else singles(hand) & takes
+        sign = -1 if giving else 1
+        if not exhaustive:
+            possible = giving_new_hands(work, hand, possible, sign)
         for place in range(work[LAID]):
-            old = table[place]
+            if not possible:
+                break
+            old = np.uint64(table[place])
             pairs = possible & (SUMS_IN[old] if giving else PAIRS_IN[old])
+            possible ^= 0 if exhaustive else pairs  # elsewhere they would give the same hands
             while pairs:
                 pair, pairs = lowest(pairs), without_lowest(pairs)
-                after = hand - TAKEN[pair] if giving else hand + TAKEN[pair]
-                if work[EXHAUSTIVE] or is_new(work, after):
-                    new = SPLIT[old, pair] if giving else MERGED[old, pair]
-                    move = ((GIVE_PAIR if giving else TAKE_PAIR) + pair) << 16 | place << 8
-                    add_position(work, node, move, after, table_hash - _CODES[old] + _CODES[new])
+                new = int(SPLIT[old, pair] if giving else MERGED[old, pair])
+                action = (GIVE_PAIR if giving else TAKE_PAIR) + pair
+                move = action << 32 | (new << 8 | place) * 0x10001
+                after = table_hash - _CODES[old] + _CODES[new]
+                add_position(work, node, move, hand + sign * TAKEN[pair], after)
 
 
 @inline_kernel
-def opens_a_hand(work: Ints, hand: int, takes: int) -> bool:
-    """Whether taking one of these pairs gives a hand not seen before."""
-    while takes:
-        if is_new(work, hand + TAKEN[lowest(takes)]):
-            return True
-        takes = without_lowest(takes)
-    return False
+def without_seen(work: Ints, hand: int, takes: int, tried: int) -> int:
+    """`takes`, less those of `tried` that give hands seen before, up to the first that does not."""
+    tried &= takes
+    while tried and not is_new(work, hand + TAKEN[lowest(tried)]):
+        takes ^= bit(lowest(tried))
+        tried = without_lowest(tried)
+    return takes
 
 
 @kernel
 def try_trades(work: Ints, node: int, table: Ints) -> None:
-    hand = work[node + HAND]
+    hand, sums = work[node + HAND], 0
     may_take = singles(hand)
+    for place in range(work[LAID]):
+        sums |= SUMS_IN[table[place]]
     for here in range(work[LAID]):
         source = table[here]
-        for there in range(work[LAID] if PAIRS_IN[source] else 0):
+        for there in range(work[LAID] if PAIRS_IN[source] & sums else 0):
             target = table[there]
             pairs = PAIRS_IN[source] & SUMS_IN[target] if here != there else 0
             while pairs:
                 pair, pairs = lowest(pairs), without_lowest(pairs)
-                merged, split = MERGED[source, pair], SPLIT[target, pair]
+                merged, split = int(MERGED[source, pair]), int(SPLIT[target, pair])
                 # A trade leaves the same cards on the table, so only the pairs on offer change.
-                takes = (PAIRS_IN[merged] | PAIRS_IN[split]) & may_take
-                opens = opens_a_hand(work, hand, takes)
+                offered = PAIRS_IN[merged] | PAIRS_IN[split]
+                may_take = without_seen(work, hand, may_take, offered)
+                opens = may_take & offered != 0  # a hand not seen before
                 if opens or work[EXHAUSTIVE]:
                     change = _CODES[merged] + _CODES[split] - _CODES[source] - _CODES[target]
-                    move = (TRADE + pair) << 16 | here << 8 | there
+                    move = (TRADE + pair) << 32 | merged << 24 | here << 16 | split << 8 | there
                     child = add_position(work, node, move, hand, work[node + _HASH] + change)
                     if child and opens:
                         table[here], table[there] = merged, split
@@ -221,8 +245,12 @@ def prepare(work: Ints, state: State, budget: int, swaps: int, exhaustive: bool)
     work[_HASH_SET] = ROOT + NODE_WORDS * budget
     while work[_HASH_SET_SIZE] < 4 * budget:
         work[_HASH_SET_SIZE] *= 2
+    work[PAIRS_OFFERED] = work[SUMS_OFFERED] = work[_RANKS_LAID] = 0
     laid = scratch(COMBINATIONS)
     for combination in laid[: list_combinations(state["laid"][0], state["laid"][1], laid)]:
+        work[PAIRS_OFFERED] |= PAIRS_IN[combination]
+        work[SUMS_OFFERED] |= SUMS_IN[combination]
+        work[_RANKS_LAID] |= HEAP[combination]
         for _ in range(state["table"][combination]):
             work[_TABLE + work[LAID]] = combination
             work[LAID] += 1
@@ -264,9 +292,7 @@ def may_go_out(work: Ints, hand: int) -> bool:
     last = total(hand) % 14
     if not last:
         return not work[MUST_DISCARD]
-    for place in range(work[LAID]):
-        hand |= HEAP[work[_TABLE + place]]
-    return copies(hand, last) != 0
+    return copies(hand | work[_RANKS_LAID], last) != 0
 
 
 @kernel
