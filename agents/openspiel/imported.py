@@ -1,6 +1,7 @@
 """OpenSpiel's bots and policies as our agents. They are handed a resampled state."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 import pyspiel
@@ -16,7 +17,7 @@ from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, WrongType, quoted
 
-_POLICIES = policy.Policy, pyspiel.Policy
+POLICIES = policy.Policy, pyspiel.Policy
 
 
 class OpenSpielAgent(BaseAgent):
@@ -101,10 +102,25 @@ class OpenSpielAgent(BaseAgent):
         )
 
 
+def probabilities_in(given: Any, state: Any) -> dict[int, float]:
+    """A policy's positive probabilities, checked. It is not asked about a forced action."""
+    if len(legal := state.legal_actions()) == 1:
+        return {legal[0]: 1.0}
+    answer = given.action_probabilities(state)
+    shares = {int(action): float(share) for action, share in answer.items() if share}
+    total = sum(shares.values())
+    if not (abs(total - 1) < 1e-3 and min(shares.values()) > 0 and shares.keys() <= set(legal)):
+        raise InputError(
+            f"a policy must share a probability of 1 among the actions {legal}, "
+            f"and not give {quoted(answer)}"
+        )
+    return {action: share / total for action, share in shares.items()}
+
+
 def _ask(bot: Any, state: Any, rng: np.random.Generator) -> Any:
-    if isinstance(bot, _POLICIES):
-        actions, weights = zip(*bot.action_probabilities(state).items(), strict=True)
-        return rng.choice(actions, p=np.array(weights, np.float64) / np.sum(weights, dtype=float))
+    if isinstance(bot, POLICIES):
+        shares = probabilities_in(bot, state)
+        return rng.choice(list(shares), p=list(shares.values()))
     if not isinstance(bot, pyspiel.Bot):
         raise WrongType(f"{quoted(bot)} is neither an OpenSpiel bot nor an OpenSpiel policy")
     if isinstance(bot, pyspiel.ISMCTSBot | pyspiel.MCTSBot):
@@ -131,12 +147,18 @@ class _Given(OpenSpielAgent):
         self.source, self.game, self.label = source, game, label
         self.version = str(game or "")
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copies share the source, which may be large or impossible to copy."""
+        twin = copy.copy(self)
+        twin._rng = copy.deepcopy(self._rng, memo)
+        return twin
+
     def make_bot(self, game: Game, player: int, seed: int) -> Any:
         if isinstance(self.source, list):
             if len(self.source) != game.num_players():
                 raise InputError(f"{game.num_players()} players need as many bots or policies")
             return self.source[player]
-        given = isinstance(self.source, (pyspiel.Bot, *_POLICIES))
+        given = isinstance(self.source, (pyspiel.Bot, *POLICIES))
         return self.source if given else self.source(game, player, seed)
 
 
@@ -155,7 +177,7 @@ def as_agent(source: Any, game: Any = None, label: str | None = None) -> OpenSpi
     """
     listed = isinstance(source, list | tuple)
     members = list(source) if listed else [source]
-    made = bool(members) and all(isinstance(one, (pyspiel.Bot, *_POLICIES)) for one in members)
+    made = bool(members) and all(isinstance(one, (pyspiel.Bot, *POLICIES)) for one in members)
     if not made and (listed or not callable(source)):
         raise WrongType(
             "give an OpenSpiel bot or policy, a list of them, or a function that makes one, "

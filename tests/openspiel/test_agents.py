@@ -2,6 +2,7 @@
 
 import random
 
+import gymnasium
 import numpy as np
 import pyspiel
 import pytest
@@ -172,6 +173,15 @@ def test_their_agents_play_the_same_in_other_processes():
     )
     assert here.forfeited == there.forfeited == 0
     assert (here.wins, here.margin) == (there.wins, there.margin)
+
+
+def test_their_bots_can_be_the_opponents_in_an_environment():
+    opponent = as_agent([pyspiel.make_uniform_random_bot(player, 0) for player in range(3)])
+    env = gymnasium.make("quatorze/Le14-v0", opponent=opponent, num_players=3, max_turns=9)
+    env.reset(seed=0)
+    while not any(env.step(env.unwrapped.action_masks().argmax())[2:4]):
+        pass
+    assert env.unwrapped.game.view(0).turns == 9
 
 
 def test_a_failing_bot_forfeits():

@@ -288,3 +288,9 @@ def test_an_illegal_action_or_card_changes_nothing():
 def test_bad_parameters_are_refused(rules, cause):
     with pytest.raises(InputError, match=cause):
         load("piquet", **rules)
+
+
+def test_without_openspiel_the_import_names_the_extra():
+    code = "import sys; sys.modules['pyspiel'] = None; import quatorze.openspiel"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode and "quatorze[openspiel]" in done.stderr
