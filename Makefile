@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 PYTEST := $(BIN)/python -m pytest -q
 PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
 WORKERS ?= 2
-EXTRAS := browser or ray or peers or install or integrations or notebook or largest or openspiel
+EXTRAS := browser or ray or peers or install or integrations or notebook or kills or largest or openspiel
 # What `lowest` and `newest` run: the tests that lean most on other libraries and on Python itself
 PORTABLE := -n $(WORKERS) -m 'not ($(EXTRAS))' \
 	tests/envs/adapters/test_one_seat.py tests/envs/adapters/test_pettingzoo.py \
@@ -16,7 +16,7 @@ PORTABLE := -n $(WORKERS) -m 'not ($(EXTRAS))' \
 	tests/benchmarks/stats tests/benchmarks/execution/test_workers.py \
 	tests/training/test_config.py tests/training/test_resuming.py
 
-.PHONY: demo test bench bounds browser ray peers installs integrations notebook largest openspiel lowest newest
+.PHONY: demo test bench bounds browser ray peers installs integrations notebook kills largest openspiel lowest newest
 
 demo: .venv/.base
 	$(BIN)/quatorze demo
@@ -53,6 +53,9 @@ integrations: .venv/.with-dev
 
 notebook: .venv/.with-dev .venv/.with-notebook
 	$(PYTEST) -m notebook
+
+kills: .venv/.with-dev
+	$(PYTEST) -m kills
 
 largest: .venv/.with-dev
 	$(PYTEST) -m largest

@@ -129,6 +129,14 @@ def split_name(name: str) -> tuple[str, dict[str, Any]]:
     return name[:end].strip(), parse_assignments(pairs, as_text=("label",))
 
 
+def with_parameters(name: str, **parameters: Any) -> str:
+    """The name with these parameters added; a label of None is taken out."""
+    base, given = split_name(name)
+    items = (given | parameters).items()
+    pairs = [f"{key}={value}" for key, value in items if (key, value) != ("label", None)]
+    return f"{base}:{','.join(pairs)}" if pairs else base
+
+
 def _is_on_disk(base: str) -> bool:
     found = CLASS.fullmatch(base)
     paths = [base, found["home"]] if found and found["home"].lower().endswith(".py") else [base]

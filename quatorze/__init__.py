@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from quatorze.api.datasets import read_dataset, write_dataset
     from quatorze.api.envs import make_batch, make_vec_env
     from quatorze.api.exploiting import exploit
+    from quatorze.api.leagues import league
     from quatorze.api.learning import train, train_seeds
     from quatorze.api.solving import solve
+    from quatorze.api.sweeps import sweep
     from quatorze.api.tuning import tune
     from quatorze.benchmarks.exact.exploitability import ExactExploitation
     from quatorze.benchmarks.exact.solving import Solution
@@ -69,6 +71,7 @@ __all__ = [
     "exploit",
     "from_record",
     "inspect",
+    "league",
     "make_agent",
     "make_batch",
     "make_vec_env",
@@ -80,6 +83,7 @@ __all__ = [
     "read_records",
     "rules_text",
     "solve",
+    "sweep",
     "tournament",
     "train",
     "train_seeds",
@@ -109,6 +113,8 @@ _HOMES = {
     "api.solving": ("solve",),
     "benchmarks.exact.exploitability": ("ExactExploitation",),
     "benchmarks.exact.solving": ("Solution",),
+    "api.leagues": ("league",),
+    "api.sweeps": ("sweep",),
     "api.tuning": ("tune",),
     "agents.loading": ("make_agent",),
     "training.algorithms.losses": ("MMD", "PPO"),

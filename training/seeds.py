@@ -1,9 +1,9 @@
-"""Training several seeds side by side, on local workers or a Ray cluster."""
+"""Training several runs side by side, on local workers or a Ray cluster."""
 
 import contextlib
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,8 @@ from quatorze.training.run.seed_folders import seed_folder
 from quatorze.training.run.stopping import stoppable, stopped_by
 
 MAX_SEEDS = 100
-TrainOne = Callable[[Path, int], object]
+TrainOne = Callable[[Path, Any], object]
+Progress = Callable[[int, int], object]
 Files = dict[str, bytes]
 
 
@@ -49,7 +50,7 @@ def train_side_by_side(
     workers: int | None = 1,
     ray: str | None = None,
     needs: Sequence[Any] = (),
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | None = None,
     reserve: Reservation = Reservation(),  # noqa: B008
     begin: Callable[[], object] = lambda: None,
 ) -> list[Path]:
@@ -59,34 +60,59 @@ def train_side_by_side(
     the run ends. The files of the agents in `needs` are sent too, if they are inside the working
     folder. `begin` is called once `out` is locked, before any training.
     """
-    runs = {seed: seed_folder(Path(out), seed) for seed in check_seeds(seeds)}
+    runs = {seed_folder(Path(out), seed): seed for seed in check_seeds(seeds)}
     count = local_workers(workers, ray, len(runs))
-    with contextlib.ExitStack() as stack:
-        if ray is not None:
-            cluster = RayWorkers(ray, (train_one, _files_of(needs)), reserve)
-            stack.callback(cluster.close)
-        stack.enter_context(locked(out, ".seeds.lock", "training"))
+    with (
+        started_workers(train_one, count, ray, needs, reserve) as train_all,
+        locked(out, ".seeds.lock", "training"),
+    ):
         begin()
-        pending: list[Callable[[], Any]]
-        if ray is not None:
-            pending = [
-                cluster.submit(_train_remotely, seed, _packed(run)) for seed, run in runs.items()
-            ]
-        elif count > 1:
+        train_all(runs, progress or (lambda done, total: None))
+    return list(runs)
+
+
+@contextlib.contextmanager
+def started_workers(
+    train_one: TrainOne,
+    count: int,
+    ray: str | None,
+    needs: Sequence[Any],
+    reserve: Reservation | None,
+    attempts: int = 1,
+) -> Iterator[Callable[[Mapping[Path, Any], Progress], None]]:
+    """Gives a function that calls `train_one(folder, job)` for each job, by its folder.
+
+    A cluster that cannot do the work is refused here, before anything is written. More than one
+    attempt at a run whose local worker dies needs a `train_one` that resumes.
+    """
+    if ray is None:
+        yield partial(_train_locally, train_one, count, attempts)
+        return
+    cluster = RayWorkers(ray, (train_one, _files_of(needs)), reserve or Reservation())
+    with contextlib.closing(cluster):
+        yield partial(_train_on, cluster)
+
+
+def _train_locally(
+    train_one: TrainOne, count: int, attempts: int, jobs: Mapping[Path, Any], progress: Progress
+) -> None:
+    with contextlib.ExitStack() as stack:
+        pending: list[Callable[[], Any]] = [partial(train_one, *job) for job in jobs.items()]
+        if (count := min(count, len(jobs))) > 1:
             flag = Path(stack.enter_context(tempfile.TemporaryDirectory()), "stop")
             stack.enter_context(stoppable(flag))
-            # No retries: a second attempt would refuse the folder that the first one left.
-            pool = stack.enter_context(workers_for(count, None, train_one, attempts=1))
-            pending = [pool.submit(_train_in_worker, flag, run, seed) for seed, run in runs.items()]
-        else:
-            pending = [partial(train_one, run, seed) for seed, run in runs.items()]
-        for done, (result, run) in enumerate(zip(pending, runs.values(), strict=True), 1):
-            outcome = result()
-            if ray is not None:
-                _replace(run, outcome)
-            if progress and outcome is not False:
-                progress(done, len(runs))
-    return list(runs.values())
+            pool = stack.enter_context(workers_for(count, None, train_one, attempts=attempts))
+            pending = [pool.submit(_train_in_worker, flag, *job) for job in jobs.items()]
+        for done, result in enumerate(pending, 1):
+            if result() is not False:
+                progress(done, len(jobs))
+
+
+def _train_on(cluster: RayWorkers, jobs: Mapping[Path, Any], progress: Progress) -> None:
+    pending = {run: cluster.submit(_train_remotely, job, _packed(run)) for run, job in jobs.items()}
+    for done, (run, result) in enumerate(pending.items(), 1):
+        _replace(run, result())
+        progress(done, len(jobs))
 
 
 def _files_of(agents: Sequence[Any]) -> Files:
@@ -123,19 +149,19 @@ def _replace(run: Path, files: Files) -> None:
     shutil.rmtree(scratch)
 
 
-def _train_in_worker(train_one: TrainOne, flag: Path, folder: Path, seed: int) -> bool:
+def _train_in_worker(train_one: TrainOne, flag: Path, folder: Path, job: Any) -> bool:
     """Returns whether the run went on to its end."""
     with stopped_by(flag):
         if not flag.exists():
-            train_one(folder, seed)
+            train_one(folder, job)
     return not flag.exists()
 
 
-def _train_remotely(shared: tuple[TrainOne, Files], seed: int, run_files: Files) -> Files:
+def _train_remotely(shared: tuple[TrainOne, Files], job: Any, run_files: Files) -> Files:
     train_one, needs = shared
     with tempfile.TemporaryDirectory(prefix="quatorze-") as scratch, contextlib.chdir(scratch):
-        run = Path(f"seed-{seed}")
+        run = Path("quatorze-run")
         _unpack(needs, Path())
         _unpack(run_files, run)
-        train_one(run, seed)
+        train_one(run, job)
         return _packed(run)

@@ -20,7 +20,7 @@ BLUE = "#2b6cb0"
 PDF_MARK = "/Creator (quatorze)"
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#e8955c", "#ffffff", "#6aa5dc"])
 _LONGEST_LABEL, _MOST_ANNOTATED = 40, 24
-_STYLE: Any = {
+STYLE: Any = {
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "quatorze",  # the same results give the same file
     "pdf.fonttype": 42,  # TrueType; many publishers refuse the default, Type 3
@@ -109,7 +109,7 @@ def _curve(figure: Figure, result: TournamentResult) -> list[Row]:
 def _drawn(
     draw: Callable[[Figure, TournamentResult], list[Row]], result: TournamentResult
 ) -> Chart:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # in SVG, the reader's own fonts draw the text
         rows = draw(figure := Figure(layout="constrained"), result)
         if result.caveats:  # a figure may be shown without its report

@@ -1,7 +1,7 @@
 """What results say, in the words and tables that the terminal and the report share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from quatorze.benchmarks.match.match_stats import Performance
 from quatorze.benchmarks.match.results import MatchResult, Result
@@ -13,9 +13,8 @@ TextTable = tuple[list[str], list[list[str]]]  # the header, and the rows
 _MOST_DIFFERENCES = 45  # those of ten candidates, which fill a page
 
 
-def game_with_rules(result: Result) -> str:
-    rules = (f"{name}={str(value).lower()}" for name, value in result.rules.items())
-    return ", ".join([result.game, *rules])
+def game_with_rules(game: str, rules: Mapping[str, object]) -> str:
+    return ", ".join([game, *(f"{name}={str(value).lower()}" for name, value in rules.items())])
 
 
 def headline(result: MatchResult | TournamentResult) -> str:
@@ -25,7 +24,8 @@ def headline(result: MatchResult | TournamentResult) -> str:
         what = "a round robin" if result.format == "round robin" else "one against the field"
     games = f"{result.deals:,} deals from every seat, {result.games:,} games"
     games = games if result.duplicate else f"{result.games:,} games, each on a fresh deal"
-    return f"{game_with_rules(result)}: {what}. {games}, seed {result.seed}. Intervals are 95%."
+    game = game_with_rules(result.game, result.rules)
+    return f"{game}: {what}. {games}, seed {result.seed}. Intervals are 95%."
 
 
 def caveats(result: Result) -> list[str]:

@@ -1,4 +1,4 @@
-r"""A tournament's tables as LaTeX, to `\input` in a document that loads booktabs.
+r"""Tables as LaTeX, to `\input` in a document that loads booktabs.
 
 The text is ASCII, so it compiles with any engine and font encoding.
 """
@@ -96,9 +96,23 @@ def _tabular(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int =
 
 
 def _file(result: TournamentResult, tabulars: Sequence[str], *notes: str) -> str:
+    return _noted(tabulars, " ".join([findings.headline(result), *notes]), findings.caveats(result))
+
+
+def text_tables(tables: Sequence[findings.TextTable], note: str, caveats: Sequence[str]) -> str:
+    """A file of tables whose rows are each a label, then numbers."""
+    tabulars = [
+        _tabular(
+            [*map(escaped, header)], [[_label(row[0]), *map(_numbers, row[1:])] for row in rows]
+        )
+        for header, rows in tables
+    ]
+    return _noted(tabulars, note, caveats)
+
+
+def _noted(tabulars: Sequence[str], note: str, caveats: Sequence[str]) -> str:
     """The caveats are printed with the table, since it will be read without the report."""
-    below = [escaped(" ".join([findings.headline(result), *notes]))]
-    below += [rf"\textbf{{{escaped(caveat)}}}" for caveat in findings.caveats(result)]
+    below = [escaped(note), *(rf"\textbf{{{escaped(caveat)}}}" for caveat in caveats)]
     small = "{\\footnotesize\n" + "\\par\n".join(below) + "\\par}"
     body = "\\par\\smallskip\n".join([*tabulars, small])
     return "\n".join([MARK, *([_DEFINE_OTHER] if _OTHER in body else []), body, ""])
@@ -109,10 +123,9 @@ def _ranks(result: TournamentResult) -> dict[str, str]:
 
 
 def _standings(result: TournamentResult) -> str:
-    header, rows = findings.standings(result)
-    cells = [[_label(agent), *map(_numbers, rest)] for agent, *rest in rows]
     scale = f"Ratings are Elo, with {result.anchor or 'the mean'} at 0."
-    return _file(result, [_tabular([*map(escaped, header)], cells)], scale)
+    note = f"{findings.headline(result)} {scale}"
+    return text_tables([findings.standings(result)], note, findings.caveats(result))
 
 
 def _cross_table(result: TournamentResult) -> str:

@@ -33,9 +33,9 @@ class TuningResult(Result):
 
 def headline(result: TuningResult) -> str:
     return (
-        f"{game_with_rules(result)}: the best of {result.trials:,} trials against "
-        f"{', '.join(result.opponents)}, tested on {result.deals:,} fresh deals from every seat, "
-        f"seed {result.seed}. Intervals are 95%."
+        f"{game_with_rules(result.game, result.rules)}: the best of {result.trials:,} trials "
+        f"against {', '.join(result.opponents)}, tested on {result.deals:,} fresh deals from every "
+        f"seat, seed {result.seed}. Intervals are 95%."
     )
 
 

@@ -68,6 +68,13 @@ def make_folder(path: str | os.PathLike[str]) -> Path:
     return folder
 
 
+def refuse_existing(folder: Path, names: Iterable[str], what: str) -> None:
+    """Before a folder is first used: nothing of the user's may be overwritten."""
+    for name in names:
+        if os.path.lexists(folder / name):
+            raise InputError(f"{folder / name} is not part of {what}. Choose another folder")
+
+
 @contextlib.contextmanager
 def locked(folder: Path, name: str, activity: str) -> Iterator[None]:
     """Keep other processes out of a folder. The system frees the lock if this one is killed."""

@@ -9,7 +9,14 @@ from typing import Any
 
 from quatorze.agents.builtin import built_in_names, built_ins
 from quatorze.agents.handle import AgentHandle
-from quatorze.agents.loading import PRETRAINED, label_of, load_agent, name_of, split_name
+from quatorze.agents.loading import (
+    PRETRAINED,
+    label_of,
+    load_agent,
+    name_of,
+    split_name,
+    with_parameters,
+)
 from quatorze.benchmarks.match.deals import DealSchedule
 from quatorze.benchmarks.match.schedule import MAX_AGENTS, Entry
 from quatorze.envs.core.registry import game_name
@@ -36,21 +43,13 @@ def with_labels(agents: Agents) -> Given:
     return given
 
 
-def _with(name: str, **parameters: Any) -> str:
-    """The name with these parameters added; a label of None is taken out."""
-    base, given = split_name(name)
-    items = (given | parameters).items()
-    pairs = [f"{key}={value}" for key, value in items if (key, value) != ("label", None)]
-    return f"{base}:{','.join(pairs)}" if pairs else base
-
-
 def _members(agent: Any) -> list[Any]:
     """The agent itself or, for a method or a folder of several seeds' runs, each seed."""
     if isinstance(agent, list):
         return [seed for one in agent for seed in _members(one)]
     base, given = split_name(name_of(agent) or "")
     runs = _runs_in(Path(base).expanduser()) if base else []
-    return [_with(str(run), **given | {"label": None}) for run in runs] or [agent]
+    return [with_parameters(str(run), **given | {"label": None}) for run in runs] or [agent]
 
 
 def _runs_in(folder: Path) -> list[Path]:
@@ -93,7 +92,7 @@ def label_of_built_in(given: Given, built_in: str) -> str | None:
     """That of the first entry that is this built-in with its defaults."""
     for label, agent in given:
         only, *others = _members(agent)
-        if not others and _with(name_of(only) or "", label=None).lower() == built_in:
+        if not others and with_parameters(name_of(only) or "", label=None).lower() == built_in:
             return label or label_of(agent)
     return None
 
@@ -108,7 +107,7 @@ def snapshots_of(run: str) -> dict[int, list[str]]:
     ]
     if not (steps := sorted(set.intersection(*map(set, found)))):
         raise InputError(f"{run} holds no snapshots: it is not a training run")
-    return {step: [_with(str(paths[step]), **given) for paths in found] for step in steps}
+    return {step: [with_parameters(str(paths[step]), **given) for paths in found] for step in steps}
 
 
 def load_entries(

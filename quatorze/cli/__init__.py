@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from quatorze.cli import bench, compare, dataset, demo, exploit, learn, play, replay, solve, tune
+from quatorze.cli import (
+    bench,
+    compare,
+    dataset,
+    demo,
+    exploit,
+    league,
+    learn,
+    play,
+    replay,
+    solve,
+    sweep,
+    tune,
+)
 from quatorze.envs.io.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +27,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, learn, exploit, solve, compare, tune, play, replay, dataset, bench):
+for module in (
+    demo,
+    learn,
+    sweep,
+    league,
+    exploit,
+    solve,
+    compare,
+    tune,
+    play,
+    replay,
+    dataset,
+    bench,
+):
     for command in module.COMMANDS:
         app.command()(command)
 

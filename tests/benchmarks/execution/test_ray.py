@@ -18,6 +18,7 @@ from quatorze.training.run.resources import ray_reservation
 from quatorze.training.seeds import train_side_by_side
 from tests import bots
 from tests.bots import command, kill_a_worker, timeless, tiny_trainer
+from tests.training.studies import NETWORK, SHORT
 
 pytestmark = pytest.mark.ray
 
@@ -172,3 +173,19 @@ def test_compiled_heuristics_from_a_file_and_a_notebook(address, tmp_path, monke
     agents["notebook"] = notebook["mine"]
     local = quatorze.tournament("piquet", agents, 60, workers=1)
     assert timeless(quatorze.tournament("piquet", agents, 60, ray=address)) == timeless(local)
+
+
+def test_a_sweep_takes_a_users_network_and_a_mixture_to_the_cluster(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("far_nets.py").write_text(NETWORK)
+    shutil.copy(bots.__file__, "members.py")
+    tiny_trainer()(Path("run"), 0)
+    quatorze.Mixture(["run", "members.py:BatchDice"]).save("mixed.json")
+    arms = {"mine": {"network": "far_nets.py:Net"}, "mixed": {"opponent": "mixed.json:trust=true"}}
+
+    def scores(out, seeds, **where):
+        rows = quatorze.sweep("piquet", out, None, seeds, arms=arms, deals=50, **where, **SHORT)
+        return [row.seeds for row in rows]
+
+    scores("far", [0], ray=address)
+    assert scores("far", [0, 1], ray=address) == scores("near", [0, 1])

@@ -1,0 +1,1 @@
+"""Leagues: a population that grows by best responses to its own equilibrium."""
