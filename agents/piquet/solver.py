@@ -7,9 +7,17 @@ that the leader lacks for a pique, or minus those that the follower lacks, or 0 
 make one.
 """
 
-import numpy as np
-from numpy.typing import NDArray
-
+from quatorze.agents.piquet.suits import (
+    MY_DISTINCT,
+    MY_WINNERS,
+    THEIR_DISTINCT,
+    THEIR_WINNERS,
+    TOPPED,
+    cards_at,
+    shape_of,
+    suit_facts,
+    whole_suits,
+)
 from quatorze.envs.core.state import NOBODY
 from quatorze.envs.jit.arrays import Ints
 from quatorze.envs.jit.compiler import inline_kernel, kernel
@@ -24,60 +32,10 @@ from quatorze.envs.piquet.rules import (
     points_for_cards,
     trick_points,
 )
-from quatorze.envs.piquet.state import NO_CARD, SUIT, TEN, TENS_UP, TRICKS_WON, State
+from quatorze.envs.piquet.state import NO_CARD, SUIT, TENS_UP, TRICKS_WON, State
 
 TABLE_WORDS = 2**15  # two for each entry. Deals under the same rules can share a table.
 _INFINITY = 1000
-_TERNARY = ((np.arange(512)[:, None] >> np.arange(9) & 1) @ 3 ** np.arange(9)).astype(np.int16)
-
-
-def _suit_tables(tens_count: bool) -> NDArray[np.int16]:
-    """For each split of a suit: its pattern, my distinct cards, and my sure winners.
-
-    Only the order of the cards in play matters and, in the classic game, which are tens or higher.
-    So my cards that are adjacent in that order are equivalent, and only the highest is `distinct`.
-    """
-    owners = np.arange(3**9)[:, None] // 3 ** np.arange(9) % 3
-    pattern, tens = np.ones(3**9, np.int64), (owners[:, TEN:] > 0).sum(axis=1) * tens_count
-    distinct, winning, above, beaten = (np.zeros(3**9, np.int64) for _ in range(4))
-    for rank in reversed(range(9)):
-        owner = owners[:, rank]
-        if tens_count and rank == TEN - 1:
-            above[:] = 0
-        pattern = np.where(owner > 0, 2 * pattern + owner - 1, pattern)
-        distinct |= ((owner == 1) & (above != 1)) << rank
-        beaten |= owner == 2
-        winning |= ((owner == 1) & (beaten == 0)) << rank
-        above = np.where(owner > 0, owner, above)
-    return np.stack([pattern << 3 | tens, distinct, winning], axis=1).astype(np.int16)
-
-
-_SUITS = np.stack([_suit_tables(True), _suit_tables(False)])
-_PATTERN, _DISTINCT, _WINNING = range(3)
-
-
-@inline_kernel
-def of_suit(state: State, mine: int, theirs: int, suit: int, column: int) -> int:
-    owners = _TERNARY[mine >> 9 * suit & SUIT] + 2 * _TERNARY[theirs >> 9 * suit & SUIT]
-    return int(_SUITS[state["rubicon"] & 1, np.uint64(owners), column])
-
-
-@inline_kernel
-def of_hand(state: State, mine: int, theirs: int, column: int) -> int:
-    cards = 0
-    for suit in range(4):
-        cards |= of_suit(state, mine, theirs, suit, column) << 9 * suit
-    return cards
-
-
-@inline_kernel
-def key_of(state: State, mine: int, theirs: int, tricks: int, need: int) -> int:
-    """A transposition key, shared by positions with the same suit patterns in any order."""
-    a, b = of_suit(state, mine, theirs, 0, _PATTERN), of_suit(state, mine, theirs, 1, _PATTERN)
-    c, d = of_suit(state, mine, theirs, 2, _PATTERN), of_suit(state, mine, theirs, 3, _PATTERN)
-    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
-    a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
-    return a | min(b, c) << 13 | max(b, c) << 26 | d << 39 | tricks << 52 | (need & 63) << 56
 
 
 @inline_kernel
@@ -92,11 +50,44 @@ def with_pique(need: int, points: int) -> int:
 
 
 @inline_kernel
-def max_points(state: State, hand: int, tricks: int, need: int) -> int:
-    """An upper bound on a hand's points: it leads every card and wins every trick."""
-    left = count(hand)
-    play = left + 2 + (0 if state["rubicon"] else count(hand & TENS_UP))
-    return with_pique(need, play) + points_for_cards(state, tricks + left)
+def lead_for_cards(state: State, tricks: int) -> int:
+    """The points for the cards with this many tricks in all, less the opponent's."""
+    return points_for_cards(state, tricks) - points_for_cards(state, state["hand_size"] - tricks)
+
+
+@inline_kernel
+def most_in_play(state: State, hand: int, tricks: int, leads: int) -> int:
+    """An upper bound on a hand's points in play, with at most so many tricks and leads.
+
+    In Rubicon a lead that loses scores 1 for each player, so neither point is counted.
+    """
+    if state["rubicon"]:
+        return tricks + 1
+    tens = count(hand & TENS_UP)
+    return tricks + min(tens, leads) + min(tens, 1) + int(state["last_trick_extra"])
+
+
+@inline_kernel
+def lower_bound(state: State, winners: int, theirs: int, tricks: int, need: int) -> int:
+    """The leader cashes his winners, and then loses every trick."""
+    won, rest = count(winners), count(theirs) - count(winners)
+    points = won + (0 if state["rubicon"] else count(winners & TENS_UP))
+    against = most_in_play(state, theirs, rest, rest - 1) - int(state["rubicon"]) if rest else 0
+    against = with_pique(0 if won else -need, against)
+    return with_pique(need, points) - against + lead_for_cards(state, tricks + won)
+
+
+@inline_kernel
+def upper_bound(
+    state: State, mine: int, topped: int, their_winners: int, tricks: int, need: int
+) -> int:
+    """The leader wins with all of each suit that he tops; then the other cashes his winners."""
+    left = count(mine)
+    lost = min(count(their_winners), left - count(topped))
+    points = most_in_play(state, mine, left - lost, left - lost + 1)
+    against = max(0, lost - int(state["rubicon"]))
+    pique = PIQUE if 0 < need <= points else 0
+    return points + pique - against + lead_for_cards(state, tricks + left - lost)
 
 
 @kernel
@@ -110,32 +101,40 @@ def null_window(
     left = count(mine)
     lost = int(state["hand_size"]) - left - tricks
     if not left:
-        return points_for_cards(state, tricks) - points_for_cards(state, lost)
+        return lead_for_cards(state, tricks)
     if abs(need) > 2 * left + 2:
         need = 0
-    key = key_of(state, mine, theirs, tricks, need)
-    slot = mix(key, 0) & TABLE_WORDS - 2
-    if table[slot] == key:
-        lower, upper = table[slot + 1] >> 16, (table[slot + 1] & 0xFFFF) - _INFINITY
-    else:
-        spare = max(0, 10 - int(state["capot_points"]))  # the rules may make a capot worth under 10
-        lower = -max_points(state, theirs, lost, -need) - spare
-        upper = max_points(state, mine, tricks, need) + spare
+    a, b = suit_facts(state, mine, theirs, 0), suit_facts(state, mine, theirs, 1)
+    c, d = suit_facts(state, mine, theirs, 2), suit_facts(state, mine, theirs, 3)
+    winners, their_winners = cards_at(MY_WINNERS, a, b, c, d), cards_at(THEIR_WINNERS, a, b, c, d)
+    spare = max(0, 10 - int(state["capot_points"]))  # the rules may make a capot worth under 10
+    lower = lower_bound(state, winners, theirs, tricks, need) - spare
+    topped = cards_at(TOPPED, a, b, c, d)
+    upper = upper_bound(state, mine, topped, their_winners, tricks, need) + spare
     if lower >= beta or upper < beta:
         return lower if lower >= beta else upper
+    key = shape_of(a, b, c, d) | tricks << 52 | (need & 63) << 56
+    slot, first_lead = mix(key, 0) & TABLE_WORDS - 2, 0
+    if table[slot] == key:
+        entry = table[slot + 1]  # the bounds, and the lead that was tried last
+        lower, upper = entry >> 32, (entry >> 8 & 0xFFFF) - _INFINITY
+        first_lead = bit(entry & 63)
+        if lower >= beta or upper < beta:
+            return lower if lower >= beta else upper
 
-    best = -_INFINITY
-    leads, winning = of_hand(state, mine, theirs, _DISTINCT), of_hand(state, mine, theirs, _WINNING)
+    best, led = -_INFINITY, 0
+    leads, distinct = cards_at(MY_DISTINCT, a, b, c, d), cards_at(THEIR_DISTINCT, a, b, c, d)
+    solid = whole_suits(mine, winners)
     while leads and best < beta:
-        led = highest(leads & winning if leads & winning else leads)
+        led = highest(leads & first_lead or leads & solid or leads & winners or leads)
         leads ^= bit(led)
         points = lead_points(state, led)
         gain, needed, worst = with_pique(need, points), need_after(need, points), _INFINITY
         following = theirs & SUIT_OF[led]
-        replies = of_hand(state, theirs, mine, _DISTINCT) & (following if following else -1)
+        replies = distinct & (following if following else -1)
         first = replies & -2 << led if following else replies & ~TENS_UP
         while replies and worst >= beta:
-            card = lowest(replies & first if replies & first else replies)
+            card = lowest(replies & first or replies)
             replies ^= bit(card)
             rest, others = mine ^ bit(led), theirs ^ bit(card)
             if beats(card, led):
@@ -155,24 +154,26 @@ def null_window(
             worst = min(worst, value)
         best = max(best, worst)
     lower, upper = (best, upper) if best >= beta else (lower, best)
-    table[slot], table[slot + 1] = key, lower << 16 | upper + _INFINITY
+    table[slot], table[slot + 1] = key, lower << 32 | upper + _INFINITY << 8 | led
     return best
 
 
 @kernel
-def leaders_value(state: State, table: Ints, guess: int) -> int:
-    """The leader's exact value between two tricks, by null-window searches from a first guess."""
+def leaders_value(state: State, table: Ints, guess: int, lower: int, upper: int) -> int:
+    """The leader's value between two tricks, clipped to these limits.
+
+    It is found by null-window searches from a first guess.
+    """
     leader = state["leader"] & 1
     mine, theirs = int(state["points"][leader]), int(state["points"][1 - leader])
     need = 0
     if state["bonus_open"] and (mine == 0) != (theirs == 0):
         need = BONUS_AT - mine if mine else theirs - BONUS_AT
     hands, tricks = state["hand"], state["said"][leader, TRICKS_WON]
-    lower, upper = -_INFINITY, _INFINITY
     while lower < upper:
-        beta = max(guess, lower + 1)
+        beta = min(max(guess, lower + 1), upper)
         guess = null_window(state, table, hands[leader], hands[1 - leader], tricks, need, beta)
-        lower, upper = (guess, upper) if guess >= beta else (lower, guess)
+        lower, upper = (min(guess, upper), upper) if guess >= beta else (lower, max(guess, lower))
     return lower
 
 
@@ -181,7 +182,10 @@ def distinct_cards(state: State) -> int:
     """The legal cards, without those that are equivalent to the next higher one."""
     seat = state["to_move"] & 1
     theirs = state["hand"][1 - seat] | (0 if state["led"] == NO_CARD else bit(state["led"]))
-    return of_hand(state, state["hand"][seat], theirs, _DISTINCT) & state["legal"][0]
+    mine, cards = state["hand"][seat], 0
+    for suit in range(4):
+        cards |= (suit_facts(state, mine, theirs, suit) >> MY_DISTINCT & SUIT) << 9 * suit
+    return cards & state["legal"][0]
 
 
 @kernel
@@ -197,10 +201,11 @@ def points_lead(state: State, seat: int) -> int:
 
 
 @kernel
-def lead_after(state: State, table: Ints, card: int, guess: int) -> int:
+def lead_after(state: State, table: Ints, card: int, guess: int, floor: int) -> int:
     """The mover's lead in points at the end of the deal, after this card and optimal play.
 
-    The state must have been through `end_with_this_deal`.
+    A lead below `floor` may be given as `floor`, which saves searching for it. The state must have
+    been through `end_with_this_deal`.
     """
     seat, after = state["to_move"] & 1, clone(state)
     apply(after, card)
@@ -208,13 +213,15 @@ def lead_after(state: State, table: Ints, card: int, guess: int) -> int:
     if after["to_move"] == NOBODY:
         return lead
     if after["led"] == NO_CARD:
-        sign = 1 if after["leader"] == seat else -1
-        return lead + sign * leaders_value(after, table, sign * (guess - lead))
+        if after["leader"] == seat:
+            return lead + leaders_value(after, table, guess - lead, floor - lead, _INFINITY)
+        return lead - leaders_value(after, table, lead - guess, -_INFINITY, lead - floor)
     worst, replies = _INFINITY, distinct_cards(after)
+    first = bit(lowest(replies & SUIT_OF[card] & -2 << card or replies))  # the cheapest winner
     while replies:
-        worst = min(worst, -lead_after(after, table, lowest(replies), -guess))
-        guess = worst
-        replies &= replies - 1
+        reply = lowest(replies & first or replies)
+        replies ^= bit(reply)
+        guess = worst = min(worst, -lead_after(after, table, reply, -guess, -worst))
     return worst
 
 
@@ -227,5 +234,5 @@ def value_cards(state: State, table: Ints, leads: Ints) -> None:
         card = highest(cards)
         cards ^= bit(card)
         if distinct >> card & 1:
-            lead = lead_after(state, table, card, lead)
+            lead = lead_after(state, table, card, lead, -_INFINITY)
         leads[card] = lead
