@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
@@ -72,17 +73,27 @@ def _figure(points: Sequence[Point], title: str, caveats: Sequence[str]) -> Figu
             if bands:
                 at, lows, highs = zip(*bands, strict=True)
                 axes.fill_between(at, lows, highs, color=f"C{number % 10}", alpha=0.18, linewidth=0)
-        values = [point.value for curve in by_label.values() for point in curve]
-        if "exploitability" in measure and 0 < 10 * min(values) < max(values):
-            axes.set(yscale="log", ylim=(min(values) / 2, max(values) * 1.5))
-            axes.yaxis.set(minor_formatter=NullFormatter(), major_formatter="{x:g}")
-            if max(values) < 1000 * min(values):
-                axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        _scale(axes, [point for curve in by_label.values() for point in curve])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.locator_params("x", nbins=6)
-        axes.set(xlabel="training steps", ylabel=textwrap.fill(measure, 36), axisbelow=True)
+        axes.set(xlabel="training steps", ylabel=textwrap.fill(measure, 40), axisbelow=True)
         axes.grid()
     if len(labels) > 1:
         shown = [handles[label] for label in labels]
         figure.legend(shown, names, loc="outside lower center", ncols=columns, frameon=False)
     return figure
+
+
+def _scale(axes: Axes, points: Sequence[Point]) -> None:
+    values = [point.value for point in points]
+    least, most = min(values), max(values)
+    if "exploitability" in points[0].measure and 0 < 10 * least < most:
+        axes.set(yscale="log", ylim=(least / 2, most * 1.5))
+        axes.yaxis.set(minor_formatter=NullFormatter(), major_formatter="{x:g}")
+        if most < 1000 * least:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        return
+    # Untrained networks differ so much that their band would flatten all the rest.
+    values += [end for p in points if p.steps for end in (p.low, p.high) if end is not None]
+    if margin := (max(values) - min(values)) / 20:
+        axes.set_ylim(min(values) - margin, max(values) + margin)

@@ -29,8 +29,9 @@ def headline(rows: Sequence[SweepRow]) -> str:
         f"{_subject(rows)}: each run's last policy against {opponents}, on {rows[0].deals:,} fresh "
         "deals from every seat. Intervals are 95%, over seeds and deals."
     )
-    if any(row.baseline for row in rows):
-        text += " A difference is from the nearest row above that has none; p is corrected by Holm."
+    if baselines := [row.baseline for row in rows if row.baseline]:
+        base = baselines[0] if len(set(baselines)) == 1 else "the nearest row above that has none"
+        text += f" Differences are from {base}, and p is corrected by Holm's method."
     return text
 
 
