@@ -22,6 +22,8 @@ from quatorze.envs.runtime.histories import FIRST, Histories
 
 Observation = dict[str, NDArray[Any]] | NDArray[Any]
 Info = dict[str, Any]
+# Looked up once, as a whole step takes only a few microseconds
+_INT64, _BYTES, _MASK = np.int64, np.dtype(np.uint8), np.dtype(np.int8)
 
 
 class CardGameEnv(AECEnv):  # type: ignore[misc]
@@ -164,8 +166,10 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         except AttributeError:
             raise in_use() from None
         try:
-            if type(action) is not int or not 0 <= action < self._num_actions:
-                action = self._checked(action)
+            number = int(action) if type(action) is _INT64 else action
+            if type(number) is not int or not 0 <= number < self._num_actions:
+                number = self.definition.check_action(action)
+            action = number
             to_move = self._act(self._states, action)
             if to_move >= 0:
                 self._actions.append(action)
@@ -191,11 +195,6 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         if not self._actions_left:
             self.truncations = dict.fromkeys(self.agents, True)
             self._live = False
-
-    def _checked(self, action: Any) -> int:
-        if type(action) is np.int64 and 0 <= (number := int(action)) < self._num_actions:
-            return number
-        return self.definition.check_action(action)
 
     def _step_when_over(self, action: Any) -> None:
         if not self.agents:
@@ -246,8 +245,8 @@ class CardGameEnv(AECEnv):  # type: ignore[misc]
         if seat is None or self._transcript is None:
             self._started()
             raise unknown("agent", agent, self._seats)
-        observation = np.empty(self._observation_size, np.uint8)
-        mask = np.empty(self._num_actions, np.int8)
+        observation = np.empty(self._observation_size, _BYTES)
+        mask = np.empty(self._num_actions, _MASK)
         try:
             del self._latch.open
         except AttributeError:

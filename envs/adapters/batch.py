@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -149,11 +150,11 @@ class Batch:
         self._exclusive = Exclusive()
         self._partition()
 
-    @property
+    @cached_property
     def _loops(self) -> Any:
         return self.definition.specialise(batch_loops)
 
-    @property
+    @cached_property
     def _position_loops(self) -> Any:
         spec = self.definition
         return spec.specialise(
@@ -186,37 +187,43 @@ class Batch:
         self._pool = ThreadPoolExecutor(self.threads - 1) if self.threads > 1 else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("_parts", "_pool")}
+        remade = "_parts", "_pool", "_loops", "_position_loops"
+        return {key: value for key, value in vars(self).items() if key not in remade}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._partition()
 
-    def _in_parts(self, work: Callable[[_Part], Any]) -> list[Any]:
-        if self._pool is None:
-            return [work(part) for part in self._parts]
-        others = [self._pool.submit(work, part) for part in self._parts[1:]]
-        return [work(self._parts[0]), *(other.result() for other in others)]
+    def _in_parts(self, work: Callable[..., int | None], actions: Ints, *more: Any) -> bool:
+        """Call `work(part, its actions, *more)` for each part. Returns whether any gave a count."""
+        if len(self._parts) == 1:
+            return bool(work(self._parts[0], actions, *more))
+        tasks = [partial(work, part, actions[part.envs], *more) for part in self._parts]
+        if self._pool:
+            tasks[1:] = [self._pool.submit(task).result for task in tasks[1:]]  # type: ignore[misc]
+        counts = [task() for task in tasks]
+        return any(counts)
 
-    def _advance(self, actions: NDArray[np.int64], task: int) -> Step:
-        spec, by_margin = self.definition, self._config.by_margin
-        plain = self.autoreset and not (spec.history or self._from_positions)
-        step_batch = (self._loops if plain else self._position_loops).step_batch.unchecked
-
-        def work(part: _Part) -> int:
-            games = part.states, part.streams, actions[part.envs]
-            if plain:
-                forfeits = step_batch(*games, task == DEAL, by_margin, *part.outputs)
-            else:
-                options = by_margin, self.autoreset, self._undealt, spec.plain.observation.size
-                forfeits = step_batch(*games, task, *options, *part.extras, *part.outputs)
-            if self._step.observations is not self._bytes:
-                self._step.observations[part.envs] = part.outputs[0]
-            return forfeits
-
-        if any(self._in_parts(work)):
+    def _advance(self, actions: Ints, task: int) -> Step:
+        if self._in_parts(self._advance_part, actions, task):
             self._config.warn_of_forfeit()
         return self._step
+
+    def _advance_part(self, part: _Part, actions: Ints, task: int) -> int:
+        """Returns the number of games forfeited."""
+        spec, by_margin = self.definition, self._config.by_margin
+        if self.autoreset and not (spec.history or self._from_positions):
+            forfeits = self._loops.step_batch.unchecked(
+                part.states, part.streams, actions, task == DEAL, by_margin, *part.outputs
+            )
+        else:
+            options = by_margin, self.autoreset, self._undealt, spec.plain.observation.size
+            forfeits = self._position_loops.step_batch.unchecked(
+                part.states, part.streams, actions, task, *options, *part.extras, *part.outputs
+            )
+        if self._step.observations is not self._bytes:
+            self._step.observations[part.envs] = part.outputs[0]
+        return forfeits
 
     def _begin(self, task: int) -> Step:
         self._started = True
@@ -348,10 +355,12 @@ class Batch:
         with self._exclusive:
             self._check_started()
             actions = np.empty(self.num_envs, np.int64)
-            loops = self._loops if self.autoreset else self._position_loops
-            choose = loops.random_actions.unchecked
-            self._in_parts(lambda part: choose(part.states, part.streams, actions[part.envs]))
+            self._in_parts(self._choose_in_part, actions)
             return actions
+
+    def _choose_in_part(self, part: _Part, actions: Ints) -> None:
+        loops = self._loops if self.autoreset else self._position_loops
+        loops.random_actions.unchecked(part.states, part.streams, actions)
 
     def _check_started(self) -> None:
         if not self._started:

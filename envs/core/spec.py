@@ -30,6 +30,7 @@ from quatorze.envs.io.errors import IllegalMove, InputError, WrongType, whole_nu
 from quatorze.envs.jit.arrays import Bytes, Counts, Ints, Mask, Of, Record, Records
 from quatorze.envs.jit.compiler import Kernel, specialise
 
+_INT64 = np.dtype(np.int64)
 V = TypeVar("V", default=Any)  # the game's subclass of View
 
 
@@ -302,12 +303,14 @@ class GameSpec(Generic[V]):
             array = np.asarray(actions)
         except ValueError:
             raise WrongType("actions must be one whole number for each environment") from None
+        if array.dtype is _INT64 and array.shape == (num_envs,) and array.flags.carray:
+            return array
         if array.dtype.kind not in "iu":
             raise WrongType(f"actions must be whole numbers, not {array.dtype}")
         if array.shape != (num_envs,):
             why = f"expected {num_envs} actions, one for each environment, not shape {array.shape}"
             raise InputError(why)
-        return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)
+        return array.astype(np.int64)
 
     def check_batch(self, states: Records, actions: NDArray[np.int64], legal: bool) -> None:
         """Raise an InputError for an action that is out of range or, with `legal`, illegal."""
