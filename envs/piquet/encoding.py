@@ -84,10 +84,27 @@ HIDDEN = Layout(
 _MINE, _THEIRS = OBSERVATION.start("my_blank"), OBSERVATION.start("their_blank")
 _QUESTION, _VERDICTS = OBSERVATION.start("question"), OBSERVATION.start("verdicts")
 _ELDER, _POINTS = OBSERVATION.start("elder"), OBSERVATION.start("points")
-_DEALS_LEFT = OBSERVATION.start("deals_left")
+_DEALS_LEFT, _AFTER_MY_POINTS = OBSERVATION.start("deals_left"), OBSERVATION.size - _POINTS - 1
 _QUESTION_COUNT, _HIGH_ACTIONS = len(QUESTIONS), ACTIONS - 64
 _FOUR_FIELDS = 4 * CARDS
 _NO_CARDS = np.zeros(_FOUR_FIELDS, np.uint8)
+
+
+@inline_kernel
+def write_scores(state: State, seat: int, their_points: int, out: Bytes) -> None:
+    """Write the fields from `points` on."""
+    for place in range(2):
+        points = their_points if place else int(state["points"][seat])
+        total = max(0, int(state["banked"][seat ^ place]) + points)
+        out[_POINTS + place] = min(points, 255)
+        out[_POINTS + 2 + place] = min(total // 100, 255)
+        out[_POINTS + 4 + place] = total % 100
+    # A tied partie goes on for two deals, so the seventh has one to follow.
+    tied = state["partie"] and state["shuffles"] == state["deals"] + 1
+    out[_DEALS_LEFT] = 1 if tied else max(0, int(state["deals"]) - int(state["shuffles"]))
+    target = max(0, int(state["target"]))
+    out[_DEALS_LEFT + 1] = target // 100
+    out[_DEALS_LEFT + 2] = target % 100
 
 
 @inline_kernel
@@ -125,20 +142,14 @@ def observe(state: State, seat: int, out: Bytes) -> None:
     out[_ELDER + 3] = max(0, state["least"] - count(staged)) * exchanging
     out[_ELDER + 4] = (state["most"] - count(staged)) * exchanging
     out[_ELDER + 5] = pack_size(state) - state["top"]
-    for place in range(2):
-        points = int(state["points"][seat ^ place])
-        if place and veiled:
-            points = int(state["said"][VEILED, BLANK_POINTS])
-        total = max(0, int(state["banked"][seat ^ place]) + points)
-        out[_POINTS + place] = min(points, 255)
-        out[_POINTS + 2 + place] = min(total // 100, 255)
-        out[_POINTS + 4 + place] = total % 100
-    # A tied partie goes on for two deals, so the seventh has one to follow.
-    tied = state["partie"] and state["shuffles"] == state["deals"] + 1
-    out[_DEALS_LEFT] = 1 if tied else max(0, int(state["deals"]) - int(state["shuffles"]))
-    target = max(0, int(state["target"]))
-    out[_DEALS_LEFT + 1] = target // 100
-    out[_DEALS_LEFT + 2] = target % 100
+    mine = int(state["points"][seat & 1])
+    theirs = int(state["said"][VEILED, BLANK_POINTS]) if veiled else int(state["points"][other])
+    if state["deals"] == 1 and not state["target"] and max(mine, theirs) < 100:
+        write_bytes(out, _POINTS + 1, _NO_CARDS, _AFTER_MY_POINTS)  # usual, and needs no division
+        out[_POINTS] = out[_POINTS + 4] = mine
+        out[_POINTS + 1] = out[_POINTS + 5] = theirs
+    else:
+        write_scores(state, seat, theirs, out)
 
 
 @inline_kernel

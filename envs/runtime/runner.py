@@ -97,7 +97,7 @@ class GameRunner:
         self._idle = np.full(num_envs, NO_ACTION)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_advance"}
+        return {name: value for name, value in vars(self).items() if name != "loops"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -105,13 +105,9 @@ class GameRunner:
             if policy := player.policy:  # addresses differ between processes
                 self._policy_states["policy"][:, number] = policy.kernel.address
 
-    @property
+    @cached_property
     def loops(self) -> Any:
         return self.spec.specialise(runner_loops)
-
-    @cached_property
-    def _advance(self) -> Any:
-        return self.loops.advance.unchecked
 
     def deal(self, envs: Ints, draw_seats: bool = False) -> None:
         """Deal each environment's next game. `start` must follow."""
@@ -190,7 +186,7 @@ class GameRunner:
     def _run(self, envs: Ints, actions: Ints, paused: int = 0) -> int:
         """Run the kernel. Returns the number of environments that wait for a player."""
         while True:
-            waiting = self._advance(
+            waiting = self.loops.advance.unchecked(
                 self.states,
                 self.slots,
                 self._policy_states,
