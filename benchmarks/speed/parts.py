@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from quatorze.benchmarks.speed import exact, learning, ours, peers, processes, solvers
+from quatorze.benchmarks.speed import choosing, exact, learning, ours, peers, processes, solvers
 from quatorze.benchmarks.speed.processes import GROWTH, MEGABYTES, SECONDS
 from quatorze.benchmarks.speed.timing import GAMES, STEPS, Meter, rate
 
@@ -17,6 +17,7 @@ SETUPS: dict[str, tuple[str, dict[str, Any]]] = {
 DEFAULTS = {work: game for work, (game, rules) in SETUPS.items() if not rules}
 OPEN_SPIEL = {PIQUET: "skat", LE14: "gin_rummy", LE14_FOR_FOUR: "gin_rummy"}
 FILLING = "filling the output"
+MATCH_DEALS = {PIQUET: 500, LE14: 100}
 NUM_ENVS, NUM_VEC_ENVS, MANY_ENVS = 1024, 256, 100_000
 
 
@@ -48,7 +49,7 @@ def _batch() -> Comparisons:
         for name in OPEN_SPIEL.values()
         for as_list, way in ((False, "observer"), (True, "observation_tensor"))
     }
-    bounds = {PIQUET: (50, 4), LE14: (80, 1), LE14_FOR_FOUR: (80, 1)}
+    bounds = {PIQUET: (70, 4), LE14: (80, 1), LE14_FOR_FOUR: (80, 1)}
     for work, setup in SETUPS.items():
         batch = rate(work, ours.batch, *setup, NUM_ENVS)
         for as_list in (False, True):
@@ -99,6 +100,29 @@ def _agents() -> Comparisons:
         yield Comparison("solve_turn, after the draw", unit, turns)
 
 
+def _python(match: Callable[..., Any]) -> Comparisons:
+    units = choosing.MOVES, GAMES
+    first, at_random = (
+        rate(f"OpenSpiel skat, {way}", peers.open_spiel_text, "skat", is_first, units=units)
+        for is_first, way in ((True, "first action"), (False, "random actions"))
+    )
+    for work, game in DEFAULTS.items():
+        moves = rate(work, choosing.first_moves, game, units=units)
+        yield Comparison(f"{work}, first legal move", units[0], moves, first, 1.5)
+        yield Comparison(f"{work}, first legal move", units[0], moves, at_random)
+    for work, game in DEFAULTS.items():
+        games = rate(work, choosing.matches, match, game, [choosing.FirstMove(), "greedy"], 100)
+        yield Comparison(f"{work}, a match of that agent against greedy", GAMES, games)
+
+
+def _policies(match: Callable[..., Any]) -> Comparisons:
+    for work, game in DEFAULTS.items():
+        games = rate(work, choosing.matches, match, game, ["pretrained"] * 2, MATCH_DEALS[work])
+        yield Comparison(f"{work}, a match of two pretrained", GAMES, games)
+        moves = rate(work, choosing.choices, game, "pretrained", units=(choosing.MOVES, GAMES))
+        yield Comparison(f"{work}, one choose of pretrained", choosing.MOVES, moves)
+
+
 def _exact() -> Comparisons:
     units, network = (exact.ITERATIONS, GAMES), exact.network()
     theirs = rate("OpenSpiel liars_dice, CFR", peers.open_spiel_cfr, "liars_dice", units=units)
@@ -123,7 +147,9 @@ def _threads() -> Comparisons:
 
 def _scale() -> Comparisons:
     for work, game in DEFAULTS.items():
-        few, many = (rate(f"{n:,} lanes", ours.large_batch, game, n) for n in (50_000, 500_000))
+        few, many = (
+            rate(f"{n:,} environments", ours.large_batch, game, n) for n in (50_000, 500_000)
+        )
         yield Comparison(f"{work}, {many.name}", STEPS, many, few, 0.9)
 
 
@@ -169,21 +195,26 @@ class Part(NamedTuple):
     one_core: bool = True
 
 
-def parts(train: Callable[..., Any], make_vec_env: Callable[..., Any]) -> dict[str, Part]:
-    """The parts by name. The two functions are passed in, as this layer cannot import them."""
+def parts(
+    train: Callable[..., Any], make_vec_env: Callable[..., Any], match: Callable[..., Any]
+) -> dict[str, Part]:
+    """The parts by name. The functions are passed in, as this layer cannot import them."""
     return {
         "pettingzoo": Part("The PettingZoo loop", _pettingzoo),
         "batch": Part(f"A batch of {NUM_ENVS:,} with observations and masks", _batch),
         "history": Part(f"A batch of {NUM_ENVS:,} with history", _history),
         "kernel": Part("Whole games inside the kernel", _kernel),
         "vecenv": Part(
-            f"The SB3 VecEnv, {NUM_VEC_ENVS} lanes against greedy", lambda: _vec_env(make_vec_env)
+            f"The SB3 VecEnv, {NUM_VEC_ENVS} environments against greedy",
+            lambda: _vec_env(make_vec_env),
         ),
         "agents": Part("Agents and solvers", _agents),
+        "python": Part("Agents written in Python", lambda: _python(match)),
+        "policies": Part("Saved policies", lambda: _policies(match)),
         "exact": Part("Exact figures in mini Piquet, at the default size", _exact),
         "largest": Part("Exact figures with ranks=5 and hand_size=4", _largest),
-        "threads": Part(f"Threads, on {MANY_ENVS:,} lanes", _threads, False),
-        "scale": Part("Ten times the lanes", _scale),
+        "threads": Part(f"Threads, on {MANY_ENVS:,} environments", _threads, False),
+        "scale": Part("Ten times the environments", _scale),
         "memory": Part("Memory", _memory, False),
         "startup": Part("Start-up with a warm cache", _start_up, False),
         "compile": Part("Import to first step with an empty cache", _compile, False),

@@ -49,6 +49,27 @@ def open_spiel_loop(name: str, as_list: bool = False) -> Workload:
     return workload
 
 
+def open_spiel_text(name: str, first: bool) -> Workload:
+    """With a text observation at each decision, and the first legal action or a random one."""
+    pyspiel, random_below = _peer("pyspiel"), random.Random(0).random
+    game, over = pyspiel.load_game(name), int(pyspiel.PlayerId.TERMINAL)
+
+    def workload() -> tuple[int, int]:
+        decisions = 0
+        for _ in range(10):
+            state = game.new_initial_state()
+            while (player := state.current_player()) != over:
+                if player >= 0:
+                    state.observation_string(player)
+                    decisions += 1
+                legal = state.legal_actions()
+                place = 0 if first and player >= 0 else int(random_below() * len(legal))
+                state.apply_action(legal[place])
+        return decisions, 10
+
+    return workload
+
+
 def open_spiel_bots(name: str) -> Workload:
     """Whole games in C++. Counting their decisions would slow them, so that is not done."""
     pyspiel, seeds = _peer("pyspiel"), count()

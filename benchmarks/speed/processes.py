@@ -101,7 +101,7 @@ def _memory(name: str, game: str, after: str) -> Meter:
 
 
 def memory_of_envs(game: str, num_envs: int) -> Meter:
-    return _memory(f"{num_envs:,} lanes", game, f"play(begun({num_envs}), 3)")
+    return _memory(f"{num_envs:,} environments", game, f"play(begun({num_envs}), 3)")
 
 
 def memory_over_steps(game: str, steps: int) -> Meter:

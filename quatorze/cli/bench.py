@@ -14,8 +14,8 @@ from quatorze.envs.io.errors import InputError
 from quatorze.envs.io.files import make_folder, read_text, write_atomically
 
 PARTS = (
-    "pettingzoo, batch, history, kernel, vecenv, agents, exact, largest, threads, scale, memory, "
-    "startup, compile, training"
+    "pettingzoo, batch, history, kernel, vecenv, agents, python, policies, exact, largest, "
+    "threads, scale, memory, startup, compile, training"
 )
 
 
@@ -34,7 +34,7 @@ def bench(
     from quatorze.benchmarks.speed import report, run
     from quatorze.benchmarks.speed.parts import parts
 
-    known = parts(quatorze.train, quatorze.make_vec_env)
+    known = parts(quatorze.train, quatorze.make_vec_env, quatorze.match)
     chosen = run.plan(known, names or [], rounds, seconds)
     check_one_format(as_json, markdown)
     if plot:

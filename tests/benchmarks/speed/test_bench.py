@@ -2,18 +2,19 @@
 
 import json
 import sys
-from itertools import count
+from itertools import count, islice
 
 import pytest
 from typer.testing import CliRunner
 
 from quatorze import InputError
-from quatorze.benchmarks.speed import ours, peers, report
+from quatorze.benchmarks.speed import choosing, ours, peers, report
 from quatorze.benchmarks.speed.parts import Comparison, Part, parts
 from quatorze.benchmarks.speed.run import Summary, measure
 from quatorze.benchmarks.speed.timing import Meter, rate
 from quatorze.cli import app
 from quatorze.cli.bench import PARTS
+from tests.playing import every_game, positions
 
 BRIEFLY = ["--rounds", "2", "--seconds", "0.01"]
 
@@ -74,6 +75,16 @@ def test_a_deal_of_piquet_counts_as_its_decisions(make):
     assert 34 < decisions / games < 39  # 24 cards, and two exchanges of about five and "done"
 
 
+@every_game
+def test_the_python_agent_plays_the_first_legal_move(game):
+    for played in islice(positions(game, {}, 0), 25):
+        assert choosing.FirstMove().choose(played.view()) == played.legal_moves()[0]
+
+
+def test_a_deal_of_piquet_in_text_counts_as_its_moves():
+    assert choosing.first_moves("piquet")() == (260, 10)
+
+
 def test_without_the_peers_it_says_so_and_times_ours(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "pyspiel", None)
     page = tmp_path / "page.md"
@@ -107,13 +118,13 @@ def test_bad_input_is_refused_before_anything_is_timed(arguments, message):
 
 
 def test_the_help_names_every_part():
-    assert PARTS.split(", ") == list(parts(print, print))
+    assert PARTS.split(", ") == list(parts(print, print, print))
 
 
 @pytest.mark.peers
 def test_every_part_runs_beside_its_peers():
     results = json.loads(bench("--rounds", "1", "--seconds", "0.01", "--json").stdout)
-    assert results["missing"] == [] and list(results["titles"]) == list(parts(print, print))
+    assert results["missing"] == [] and list(results["titles"]) == list(parts(print, print, print))
     assert all(row["ours"] and bool(row["ratio"]) == bool(row["beside"]) for row in results["rows"])
 
 
