@@ -1,13 +1,13 @@
 """The moves of a game so far, with the true state after each."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from quatorze.envs.core.events import Transition
-from quatorze.envs.core.recall import Recall
+from quatorze.envs.core.recall import Recall, action_array
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import states_from_bytes
 from quatorze.envs.jit.arrays import Records
@@ -25,29 +25,33 @@ class MoveLog:
     def __init__(self, spec: GameSpec, opening: Records) -> None:
         self._spec, self._states = spec, [opening.tobytes()]
         self.moves: list[tuple[int, ...]] = [()]
-        self._stacked: tuple[int, ...] = ()  # the steps whose states do not follow from their moves
-        # For each seat: its last recall, with the step and the true state that it was taken at
+        self._actions = action_array()  # of all the moves
+        # The steps whose states do not follow from their moves, with the number of actions by then
+        self._stacked: dict[int, int] = {}
+        # For each seat: its last recall, the number of actions before that, and the true state
         self._recalls: dict[int, tuple[Recall, int, Records]] = {}
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
         twin._spec, twin._stacked, twin._recalls = self._spec, self._stacked, self._recalls.copy()
         twin.moves, twin._states = self.moves.copy(), self._states.copy()
+        twin._actions = self._actions[:]
         return twin
 
     def add(self, actions: tuple[int, ...], after: Records) -> None:
         self.moves.append(actions)
+        self._actions.extend(actions)
         self._states.append(after.tobytes())
 
     def stack(self, after: Records, redealt: bool) -> None:
         """Replace the last step's state. Unless it is `redealt`, no seat can see the change."""
-        self._states[-1], step = after.tobytes(), len(self.moves) - 1
-        self._stacked += (step,)
+        self._states[-1], made = after.tobytes(), len(self._actions)
+        self._stacked = self._stacked | {len(self.moves) - 1: made}  # copies share the old one
         for seat, (recall, done, _) in list(self._recalls.items()):
-            if done == step and redealt:
+            if done == made and redealt:
                 del self._recalls[seat]
-            elif done == step:
-                self._recalls[seat] = recall, step, after
+            elif done == made:
+                self._recalls[seat] = recall, made, after
 
     def position(self, step: int) -> Records:
         """A copy of the state after this step."""
@@ -72,7 +76,7 @@ class MoveLog:
 
     def remember(self, recall: Recall, now: Records) -> None:
         """Give a seat this recall in place of the steps so far."""
-        self._recalls[recall.seat] = recall, len(self.moves) - 1, now
+        self._recalls[recall.seat] = recall, len(self._actions), now
 
     def recall(self, seat: int, now: Records) -> Recall:
         """What the seat knows after the last step, whose state is `now`."""
@@ -82,11 +86,10 @@ class MoveLog:
             done, start = 0, self.position(0)
             recall = Recall.opening(self._spec, seat, start)
         for step in self._stacked:
-            if step > done:
+            if (made := self._stacked[step]) > done:
                 end = self.position(step)
-                recall = recall.after(start, [*chain(*self.moves[done + 1 : step + 1])], end)
-                done, start = step, end
-        if moves := self.moves[done + 1 :]:
-            recall = recall.after(start, [*chain(*moves)], now)
-        self._recalls[seat] = recall, done + len(moves), now
+                recall, done, start = recall.after(start, self._actions[done:made], end), made, end
+        if (made := len(self._actions)) > done:
+            recall = recall.after(start, self._actions[done:], now)
+        self._recalls[seat] = recall, made, now
         return recall

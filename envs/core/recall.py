@@ -1,7 +1,8 @@
 """What one seat remembers of a game."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,10 +11,16 @@ from quatorze.envs.core.history import EVENT, MAX_EVENTS, OPENING
 from quatorze.envs.core.loops import PRIVATE
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import copy_states
-from quatorze.envs.jit.arrays import Ints, Records
+from quatorze.envs.jit.arrays import Records
 
+Actions: TypeAlias = "array[int]"  # NumPy takes these far more quickly than a list
+_ACTION = np.dtype(np.int64)
 # An earlier recall, and the actions and states since then, as `loops.witness` leaves them
-Untold = tuple["Recall", Ints, Records]
+Untold = tuple["Recall", Actions, Records]
+
+
+def action_array(actions: Iterable[int] = ()) -> Actions:
+    return array("q", actions)
 
 
 class Recall:
@@ -43,16 +50,20 @@ class Recall:
     @staticmethod
     def opening(spec: GameSpec, seat: int, states: Records) -> "Recall":
         """What the seat learns from a true state whose past it has not seen."""
-        return Recall(spec, seat, np.empty(0)).after(states, [OPENING], states)
+        return Recall(spec, seat, np.empty(0)).after(states, action_array([OPENING]), states)
 
-    def after(self, start: Records, actions: Sequence[int], end: Records) -> "Recall":
-        """The recall after these whole moves, which lead from one true state to another."""
-        spec, dtype, known = self.spec, self.spec.kernels.STATE, np.array(actions, np.int64)
-        states = np.frombuffer(bytearray(dtype.itemsize * (len(known) + 1)), dtype)
-        events = np.empty(MAX_EVENTS * len(known), EVENT)
+    def after(self, start: Records, actions: Actions, end: Records) -> "Recall":
+        """The recall after these whole moves, which lead from one true state to another.
+
+        It takes over `actions`, and erases those that the seat does not see.
+        """
+        spec, number = self.spec, len(actions)
+        dtype, known = spec.kernels.STATE, np.ndarray(number, _ACTION, actions)
+        states = np.ndarray(number + 1, dtype, bytearray(dtype.itemsize * (number + 1)))
+        events = np.empty(MAX_EVENTS * number, EVENT)
         newest = spec.loops.witness.unchecked(start, known, end, self.seat, states, events)
         encoded = events[newest:].tobytes() + self.encoded
-        return Recall(spec, self.seat, states[-1:], encoded, (self, known, states))
+        return Recall(spec, self.seat, states[number:], encoded, (self, actions, states))
 
     def events(self) -> tuple[Event, ...]:
         """The events, oldest first. From now on they are all that is kept of the moves."""
@@ -66,8 +77,8 @@ class Recall:
             self._untold = None  # last, so that another thread finds one or the other
         return self._events
 
-    def _narrate(self, known: Ints, states: Records) -> Iterator[Event]:
-        spec, actions, first = self.spec, tuple(known.tolist()), 0
+    def _narrate(self, known: Actions, states: Records) -> Iterator[Event]:
+        spec, actions, first = self.spec, tuple(known), 0
         for end in range(1, len(states)):
             move = actions[first:end]
             before, after = states[first : first + 1], states[end : end + 1]

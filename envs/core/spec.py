@@ -273,7 +273,7 @@ class GameSpec(Generic[V]):
 
     def step(self, states: Records, actions: Sequence[int]) -> tuple[Records, int]:
         """As `after`, with the seat that is then to move."""
-        after = np.frombuffer(bytearray(states.tobytes()), self.kernels.STATE)
+        after: Records = np.ndarray(1, self.kernels.STATE, bytearray(states.tobytes()))
         for action in actions:
             if (to_move := self.loops.act.unchecked(after, action)) == loops.ILLEGAL:
                 over = states[0]["to_move"] == NOBODY
@@ -283,8 +283,8 @@ class GameSpec(Generic[V]):
 
     def redacted(self, states: Records, seat: int) -> Records:
         """A copy of one state, with everything that the seat cannot know erased."""
-        states = np.frombuffer(bytearray(states.tobytes()), self.kernels.STATE)
-        self.loops.redact.unchecked(states, seat)
+        states = copy_states(states)
+        self.loops.redact(states, seat)
         return states
 
     def scores(self, states: Records) -> list[int]:

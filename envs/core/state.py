@@ -26,7 +26,7 @@ def state_dtype(legal_words: int, *fields: tuple[Any, ...]) -> np.dtype[Any]:
 
 def copy_states(states: Records) -> Records:
     """Copy as bytes. NumPy copies records field by field, which is many times slower."""
-    return np.frombuffer(bytearray(states.tobytes()), states.dtype)
+    return np.ndarray(len(states), states.dtype, bytearray(states.tobytes()))
 
 
 def states_from_bytes(data: bytes, dtype: np.dtype[Any]) -> Records:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from quatorze.envs.core.game import Game
-from quatorze.envs.core.recall import Recall
+from quatorze.envs.core.recall import Recall, action_array
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.core.state import states_from_bytes
@@ -38,7 +38,7 @@ class Transcript:
         """As `game().view(seat)`, but quicker, between two moves. It keeps the true state `now`."""
         if seat in self._recalls:
             recall, done, start = self._recalls[seat]
-            recall = recall.after(start, self.actions[done:], now)
+            recall = recall.after(start, action_array(self.actions[done:]), now)
         else:
             recall = self.game().view(seat)._recall
         self._recalls[seat] = recall, len(self.actions), now

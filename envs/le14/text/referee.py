@@ -29,12 +29,15 @@ from quatorze.envs.le14.text.notation import COMBINATION_NAMES, spell, text_of
 
 # A move's code has 16 bits for each of its actions, the last one lowest, and a 1 above them.
 _NO_ACTIONS = 1
-_MOST_MOVES = 17_183  # all that there are, of which 16,030 are trades
+_USUAL_MOST = 100  # moves; NumPy makes small arrays more quickly
 
 
 @kernel
 def list_moves(state: State, begun: int, codes: Ints, listed: int) -> int:
-    """Add the code of each way to finish the move that is begun. Returns the new length."""
+    """Add the code of each way to finish the move that is begun. Returns the new total.
+
+    Those that do not fit are only counted.
+    """
     for word in range(len(state["legal"])):
         actions = state["legal"][word]
         while actions:
@@ -45,7 +48,8 @@ def list_moves(state: State, begun: int, codes: Ints, listed: int) -> int:
                 apply(after, action)
                 listed = list_moves(after, begun << 16 | action, codes, listed)
             else:
-                codes[listed] = begun << 16 | action
+                if listed < len(codes):
+                    codes[listed] = begun << 16 | action
                 listed += 1
     return listed
 
@@ -61,8 +65,10 @@ def _spelt(code: int) -> str:
 
 
 def legal_moves(states: Records) -> list[str]:
-    codes = np.empty(_MOST_MOVES, np.int64)
-    return list(map(_spelt, codes[: list_whole_moves.unchecked(states, codes)].tolist()))
+    codes = np.empty(_USUAL_MOST, np.int64)
+    if (total := list_whole_moves.unchecked(states, codes)) > _USUAL_MOST:
+        list_whole_moves.unchecked(states, codes := np.empty(total, np.int64))
+    return [*map(_spelt, codes[:total].tolist())]
 
 
 def refusal(state: Record, actions: Sequence[int]) -> str:

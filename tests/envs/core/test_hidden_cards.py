@@ -2,6 +2,7 @@
 
 import gc
 import random
+from array import array
 from collections import Counter, defaultdict
 from itertools import islice
 
@@ -21,7 +22,7 @@ def reachable(value):
     if isinstance(value, np.ndarray):
         yield value.tobytes()
         yield from reachable(value.base)
-    elif isinstance(value, bytes | bytearray | memoryview):
+    elif isinstance(value, bytes | bytearray | memoryview | array):
         yield bytes(value)
     elif isinstance(value, int | str | GameSpec | Rules | type | None):
         yield value
