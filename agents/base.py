@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from quatorze.agents.moves import choose_by_acting
 from quatorze.agents.protocol import accepts, has_act
+from quatorze.agents.sources import has_our_class
 from quatorze.envs.core.game import View
 from quatorze.envs.core.history import MAX_HISTORY
 from quatorze.envs.core.rules import Rules
@@ -117,6 +118,7 @@ def hooks_of(agent: object) -> Hooks:
         games=act is not None and takes_games(act),
         end_game=overrides(agent, "end_game") and agent.end_game is not None,
         remembers=yes_or_no("remembers", agent.remembers),
+        states=has_our_class(agent) and getattr(agent, "needs_states", False),
     )
 
 

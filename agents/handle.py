@@ -19,7 +19,7 @@ from quatorze.envs.core.game import View
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, WrongType, quoted
-from quatorze.envs.runtime.player import Games, Hooks, Mode
+from quatorze.envs.runtime.player import Hooks, Mode
 from quatorze.envs.runtime.policy import CompiledPolicy
 
 
@@ -101,13 +101,13 @@ class AgentHandle:
         if self.stateful:
             self.agent.new_game(seed)
 
-    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Games) -> Any:
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Any) -> Any:
         return self.agent.act(observations, masks, *games)
 
     def choose(self, view: View) -> str:
         return (
             choose_by_acting(self, view, self.hooks)
-            if self.mode == "act"
+            if self.mode == "act" and not self.hooks.states
             else self.agent.choose(view)
         )
 

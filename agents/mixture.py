@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.agents.base import BaseAgent, end_game, hooks_of
+from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.compiled.agent import CompiledAgent
 from quatorze.agents.handle import mode_of
 from quatorze.agents.loading import (
     MIXTURE_FILE,
@@ -24,11 +26,13 @@ from quatorze.agents.loading import (
 )
 from quatorze.agents.moves import WithChoose, check_view, choose_by_acting
 from quatorze.agents.protocol import has_act, has_choose, has_new_game
+from quatorze.agents.sources import agents_within, has_our_class
 from quatorze.envs.core.game import View
 from quatorze.envs.core.history import EVENT_BYTES
 from quatorze.envs.core.rng import check_seed, key_for
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.core.state import put_records, take_records
 from quatorze.envs.io.errors import (
     InputError,
     WrongType,
@@ -40,7 +44,11 @@ from quatorze.envs.io.errors import (
     yes_or_no,
 )
 from quatorze.envs.io.files import make_folder, reading_json, write_json
+from quatorze.envs.jit.arrays import Flags, Ints, Records
+from quatorze.envs.runtime import policy_loops
+from quatorze.envs.runtime.failures import FalliblePolicy
 from quatorze.envs.runtime.player import Games
+from quatorze.envs.runtime.policy import POLICY_STATE
 
 VERSION = 1
 MAX_MEMBERS = 256
@@ -80,9 +88,16 @@ class Mixture(BaseAgent):
         drawn = np.flatnonzero(self.weights).tolist()
         self.history = max(self._hooks[number].history for number in drawn)
         self.remembers = any(self._hooks[number].remembers for number in drawn)
+        on_states = [
+            n for n in drawn if _is_compiled(self.inner_agents[n]) or self._hooks[n].states
+        ]
+        # The true states must never reach a process in which a user's Python code runs.
+        self.needs_states = bool(on_states) and all(map(has_our_class, agents_within(self)))
+        batched = on_states if self.needs_states else []
+        on_arrays = [n for n in drawn if has_act(self.inner_agents[n]) and n not in on_states]
         # Hooks that the members do not need would only slow the games.
-        if not all(has_act(self.inner_agents[number]) for number in drawn):
-            vars(self)["act"] = None
+        if len(batched) + len(on_arrays) < len(drawn):
+            vars(self).update(act=None, needs_states=False)
         if not any(self._hooks[number].end_game for number in drawn):
             vars(self)["end_game"] = None
         self.new_game(seed)
@@ -96,6 +111,7 @@ class Mixture(BaseAgent):
         self._rng = np.random.default_rng(seed)
         # By game id: the member that is playing, and the one that will play the next game
         self._playing, self._next = np.full(1, _NOBODY), self._draw(1)
+        self._policy_states = np.zeros(1, POLICY_STATE)  # of the members that are compiled
         for number, agent in enumerate(self.inner_agents):
             if has_new_game(agent):
                 agent.new_game(key_for(seed, "member", number) % 2**32)
@@ -110,25 +126,54 @@ class Mixture(BaseAgent):
         agent, hooks = self.inner_agents[self._playing[0]], self._hooks[self._playing[0]]
         return agent.choose(view) if has_choose(agent) else choose_by_acting(agent, view, hooks)
 
-    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], games: Games) -> Any:
+    def act(
+        self,
+        observations: NDArray[np.uint8],
+        masks: NDArray[np.bool_],
+        games: Games,
+        spec: Any = None,
+        states: Any = None,
+    ) -> Any:
         if (more := games.capacity - len(self._playing)) > 0:
             self._playing = np.append(self._playing, np.full(more, _NOBODY))
             self._next = np.append(self._next, self._draw(more))
+            self._policy_states = np.resize(self._policy_states, games.capacity)
         begun = games.ids[games.starts | (self._playing[games.ids] == _NOBODY)]
         self._playing[begun] = self._next[begun]
         playing, actions = self._playing[games.ids], masks.argmax(axis=1)
         has_choice = np.count_nonzero(masks, axis=1) > 1
         for number in np.unique(playing).tolist():
             hooks = self._hooks[number]
+            if _is_compiled(self.inner_agents[number]):
+                rows = np.flatnonzero(playing == number)
+                ids, own_states = games.ids[rows], take_records(states, rows)
+                actions[rows] = self._decide(number, spec, own_states, ids, np.isin(ids, begun))
+                continue
             rows = np.flatnonzero((playing == number) & (has_choice | hooks.games))
             if len(rows):
                 # The newest events come first, so a shorter history is the start of a longer one.
                 size = observations.shape[1] - EVENT_BYTES * (self.history - hooks.history)
-                own = [Games(games.ids[rows], games.starts[rows], games.capacity)] * hooks.games
+                own: list[Any] = [
+                    Games(games.ids[rows], games.starts[rows], games.capacity)
+                ] * hooks.games
+                own += [spec, take_records(states, rows)] if hooks.states else []
                 answer = self.inner_agents[number].act(observations[rows, :size], masks[rows], *own)
                 actions[rows] = self._checked(number, np.asarray(answer), len(rows))
         # Only now: a match asks again after a failure, and the same member must then answer.
         self._next[begun] = self._draw(len(begun))
+        return actions
+
+    def _decide(self, number: int, spec: GameSpec, states: Records, ids: Ints, new: Flags) -> Ints:
+        """A compiled member's actions in these games, of which some are `new`."""
+        policy, actions = self.inner_agents[number].compiled(spec), np.empty(len(ids), np.int64)
+        own, fresh = take_records(self._policy_states, ids), policy.new_states(int(new.sum()))
+        fresh["rng_key"] = self._rng.integers(2**63, size=len(fresh))
+        put_records(own, np.flatnonzero(new), fresh)
+        own["policy"] = policy.kernel.address  # it differs between processes
+        spec.specialise(policy_loops).decide_all(states, own, actions)
+        for error in policy.failures(own).values() if isinstance(policy, FalliblePolicy) else ():
+            raise type(error)(f"its member {label_of(self.members[number])}: {error}")
+        put_records(self._policy_states, ids, own)
         return actions
 
     def _checked(self, number: int, answer: NDArray[Any], rows: int) -> NDArray[Any]:
@@ -195,6 +240,10 @@ def write_mixture(path: Path, names: Sequence[str], weights: Sequence[float]) ->
         for name, weight in zip(names, weights, strict=True)
     ]
     write_json(path, {"version": VERSION, "members": members})
+
+
+def _is_compiled(agent: object) -> bool:
+    return type(agent) in (BuiltIn, CompiledAgent)
 
 
 def _read_members(members: Any) -> tuple[list[str], list[float]]:

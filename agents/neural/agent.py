@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import unknown, yes_or_no
+from quatorze.envs.runtime.player import Hooks
 
 
 def switches(given: Mapping[str, Any], **defaults: bool) -> list[bool]:
@@ -76,7 +78,12 @@ class NetworkAgent(BaseAgent):
     def choose(self, view: View) -> str:
         check_view(view)
         self.check(view.definition, view.rules)
-        return choose_by_acting(self, view, hooks_of(self))
+        return choose_by_acting(self, view, self._hooks)
+
+    @cached_property
+    def _hooks(self) -> Hooks:
+        """Finding them takes longer than a forward pass."""
+        return hooks_of(self)
 
     def policy_for(self, definition: GameSpec, rules: Rules) -> "NetworkAgent":
         """The agent that plays this game. Only `pretrained` has more than one."""

@@ -94,7 +94,7 @@ class SavedPolicy(NetworkAgent):
     def logits(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[Any]:
         if self._compiled:
             plain = self._kept is None
-            return self._compiled(observations if plain else self._visible(observations), masks)
+            return self._compiled(observations if plain else self._visible(observations), masks)[0]
         return legal_logits(run_module(self.actor, self._visible(observations), masks)[0], masks)
 
     def state_values(self, observations: NDArray[np.uint8], masks: NDArray[Any]) -> Any:

@@ -19,7 +19,6 @@ from quatorze.benchmarks.execution.digest import GENERATORS, Digest
 from quatorze.envs.core.game import View
 from quatorze.envs.core.rng import key_for
 from quatorze.envs.io.errors import InputError, quoted
-from quatorze.envs.runtime.player import Games
 
 
 class AgentFailed(Exception):
@@ -85,7 +84,7 @@ class Guard:
         except AgentFailed as error:
             self._failure = f"in new_game, {error}"
 
-    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Games) -> Any:
+    def act(self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Any) -> Any:
         return self._ask("act", observations, masks, *games)
 
     def choose(self, view: View) -> str:

@@ -1,13 +1,17 @@
 """The speed of training, in wall time."""
 
 import tempfile
+import time
 from collections.abc import Callable
 from typing import Any
 
 from quatorze.benchmarks.speed.ours import gymnasium_view
+from quatorze.benchmarks.speed.processes import SECONDS
 from quatorze.benchmarks.speed.timing import STEPS, Measurement, Meter, Workload
 
-SHARE = "of the time"
+SHARE, SCORE, LENGTH = "of the time", "against greedy", "steps"
+_FULL_SECONDS = 0.5  # with a lower `--seconds`, the default run is shortened in proportion
+_DEALS = 10_000
 _STEPS_PER_SECOND = 200_000  # for each of `--seconds`, so that a run has several updates
 
 
@@ -25,6 +29,28 @@ def our_training(game: str, train: Callable[..., Any]) -> Meter:
         return read
 
     return Meter("quatorze.train", prepare)
+
+
+def strength(game: str, train: Callable[..., Any], match: Callable[..., Any]) -> Meter:
+    """The default run, evaluations included, and its policy's score on other deals."""
+
+    def prepare() -> Callable[[float], Measurement]:
+        with tempfile.TemporaryDirectory() as folder:
+            defaults = train(game, folder, evaluation_deals=1, callback=lambda *_: False).config
+
+        def read(seconds: float) -> Measurement:
+            share = min(1, seconds / _FULL_SECONDS)
+            shorter = {"steps": round(defaults.steps * share), "evaluation_deals": 10}
+            with tempfile.TemporaryDirectory() as folder:
+                start = time.perf_counter()
+                run = train(game, folder, **shorter if share < 1 else {})
+                taken = time.perf_counter() - start
+                score = match(game, [run, "greedy"], max(1, round(_DEALS * share))).score
+            return {SECONDS: taken, SCORE: score, LENGTH: run.steps}
+
+        return read
+
+    return Meter("the default run", prepare, once=True)
 
 
 def maskable_ppo(game: str) -> Workload:

@@ -189,6 +189,14 @@ def _training(train: Callable[..., Any]) -> Comparisons:
         yield Comparison(f"{work}, in the environment", learning.SHARE, run, at_most=0.1)
 
 
+def _strength(train: Callable[..., Any], match: Callable[..., Any]) -> Comparisons:
+    for work, game in DEFAULTS.items():
+        run = learning.strength(game, train, match)
+        yield Comparison(work, SECONDS, run)
+        yield Comparison(work, learning.SCORE, run, at_least={PIQUET: 0.685, LE14: 0.86}[work])
+        yield Comparison(work, learning.LENGTH, run)
+
+
 class Part(NamedTuple):
     title: str
     comparisons: Callable[[], Comparisons]
@@ -219,4 +227,7 @@ def parts(
         "startup": Part("Start-up with a warm cache", _start_up, False),
         "compile": Part("Import to first step with an empty cache", _compile, False),
         "training": Part("Training with the defaults", lambda: _training(train), False),
+        "strength": Part(
+            "Time to strength: the default run", lambda: _strength(train, match), False
+        ),
     }

@@ -34,6 +34,7 @@ class Hooks(NamedTuple):
     games: bool = False  # `act` takes Games too, and is asked for forced actions as well
     end_game: bool = False
     remembers: bool = False  # from game to game
+    states: bool = False  # `act` takes the spec and the true states too; never for a user's code
 
 
 class Player(Protocol):
@@ -49,7 +50,7 @@ class Player(Protocol):
     def new_game(self, seed: int) -> None: ...
 
     def act(
-        self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Games
+        self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], *games: Any
     ) -> Any: ...
 
     def choose(self, view: View) -> str: ...

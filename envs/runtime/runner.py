@@ -225,9 +225,11 @@ class GameRunner:
     def ask_for_actions(self, number: int, envs: Ints) -> Ints:
         """A batched player's answer: one whole number for each environment, legal or not."""
         observations, masks = self.observe(envs, number)
-        player, games = self.players[number], []
+        player, games = self.players[number], list[Any]()
         if player.hooks.games:
             games.append(Games(envs.copy(), self._yet_to_act[envs, number], len(self.all)))
+        if player.hooks.states:
+            games += self.spec, take_records(self.states, envs)
         answer = player.act(observations, masks.view(np.bool_), *games)
         if games:
             self._yet_to_act[envs, number] = False

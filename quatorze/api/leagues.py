@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from quatorze.agents.loading import label_of, name_of
-from quatorze.api.learning import Folder, _layers
+from quatorze.api.learning import Folder
+from quatorze.api.settings import layers_of
 from quatorze.benchmarks.execution.workers import check_workers
 from quatorze.envs.core.registry import definition
 from quatorze.envs.io.errors import InputError, WrongType, as_path, quoted, whole_number, yes_or_no
@@ -59,7 +60,7 @@ def league(
 
     folder, names = as_path("out", out), _names(agents)
     rounds, workers = whole_number("rounds", rounds, 0, 10**6), check_workers(workers, None)
-    (from_file, given), live = _layers(game, config, settings)
+    (from_file, given), live = layers_of(game, config, settings)
     given, state = Config.checked(given), read_state(folder)
     if given.keys() & {"opponent", "mix"} or from_file.get("opponent"):
         raise InputError("a league chooses its responses' opponents: give no opponent or mix")

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from quatorze.agents.loading import as_agent, label_of, load_agent, name_of
+from quatorze.agents.loading import load_agent
+from quatorze.api.settings import layers_of
 from quatorze.benchmarks.execution.workers import Reservation
 from quatorze.envs.core.registry import definition
-from quatorze.envs.io.errors import InputError, WrongType, as_path, quoted
-from quatorze.training.run.config import Config, read_settings
+from quatorze.envs.io.errors import InputError, as_path
+from quatorze.training.run.config import Config
 from quatorze.training.run.seed_folders import seed_folder
 from quatorze.training.seeds import check_seeds, local_workers, train_side_by_side
 
@@ -20,14 +21,6 @@ if TYPE_CHECKING:
     from quatorze.training.train import TrainingRun
 
 Folder = str | os.PathLike[str]
-
-
-def _read_config(config: object) -> Mapping[str, Any]:
-    if isinstance(config, str | os.PathLike):
-        return read_settings(config)
-    if not isinstance(config, Mapping | None):
-        raise WrongType(f"config must be a TOML file or a dict, not {quoted(config)}")
-    return Config.checked(config or {})
 
 
 def train(
@@ -61,48 +54,8 @@ def train(
     from quatorze.training.train import train_run  # imports torch
 
     folder = as_path("out", out)
-    layers, live = _layers(game, config, settings)
+    layers, live = layers_of(game, config, settings)
     return train_run(folder, layers, live, resume, overwrite, progress, callback)
-
-
-def _layers(
-    game: str | None, config: object, settings: dict[str, Any]
-) -> tuple[list[Mapping[str, Any]], dict[str, Any]]:
-    """The layers of settings, with a name for each live agent, and those agents by name."""
-    stored = _read_config(config)
-    if game is not None:
-        settings["game"] = game
-        options = {
-            name: settings.pop(name) for name in settings.keys() & definition(game).rules.names()
-        }
-        if options:
-            settings["rules"] = {**settings.get("rules", {}), **options}
-    live: dict[str, Any] = {}
-
-    def named(agent: Any) -> Any:
-        if agent is None or name_of(agent) is not None:
-            return agent or ""
-        # Such a name cannot be loaded, so a resumed run must be given the object again.
-        name = f"<{label_of(agent)}>"
-        agent = agent[1] if isinstance(agent, tuple) and len(agent) == 2 else agent
-        while live.setdefault(name, agent) is not agent:
-            name += "'"
-        return name
-
-    for key in {"opponent", "warm_start"} & settings.keys():
-        settings[key] = named(settings[key])
-    if isinstance(settings.get("evaluate_against"), list):
-        settings["evaluate_against"] = [named(agent) for agent in settings["evaluate_against"]]
-    if isinstance(settings.get("mix"), Mapping):
-        settings["mix"] = {named(agent): share for agent, share in settings["mix"].items()}
-    live = {name: as_agent(agent) for name, agent in live.items()}
-    for key in {"network", "algorithm"} & settings.keys():
-        if isinstance(kind := settings[key], type):
-            settings[key] = f"<{kind.__name__}>"
-            live[settings[key]] = kind
-    if settings.get("init_from", "") is None:
-        settings["init_from"] = ""
-    return [stored, settings], live
 
 
 def train_seeds(
@@ -142,7 +95,7 @@ def train_seeds(
     at_once = local_workers(workers, ray, len(seeds))
     resume, overwrite = settings.pop("resume", False), settings.pop("overwrite", False)
     callback = settings.pop("callback", None)
-    layers, live = _layers(game, config, settings)
+    layers, live = layers_of(game, config, settings)
     plan = SeedPlan(folder, seeds, layers, resume, overwrite)
     configs = plan.configs()
     first, spec = configs[seeds[0]], definition(configs[seeds[0]].game)

@@ -6,12 +6,13 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from quatorze.api.learning import Folder, _layers
+from quatorze.api.learning import Folder
+from quatorze.api.settings import layers_of
 from quatorze.benchmarks.match.results import MAX_DEALS
 from quatorze.envs.core.registry import definition
 from quatorze.envs.io.errors import InputError, as_path, whole_number
 from quatorze.envs.io.files import read_text
-from quatorze.training.run.config import MAX_FILE_BYTES, Config, _parse_toml
+from quatorze.training.run.config import MAX_FILE_BYTES, Config, parse_toml
 from quatorze.training.seeds import check_seeds
 from quatorze.training.sweep.arms import Arm, flattened, folders_of, variations
 
@@ -60,7 +61,7 @@ def sweep(
     varied, planned = variations(spec, grid, named, common), []
     for (label, own), runs in zip(varied.items(), folders_of(folder, [*varied]), strict=True):
         try:
-            layers, live = _layers(game, config, common | own)
+            layers, live = layers_of(game, config, common | own)
             wanted = Config.of(*layers)
         except InputError as error:
             raise type(error)(f"{label}: {error}") from None
@@ -71,6 +72,6 @@ def sweep(
 
 def _read_arms(path: Folder) -> dict[str, Any]:
     try:
-        return _parse_toml(read_text(path, MAX_FILE_BYTES))
+        return parse_toml(read_text(path, MAX_FILE_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None

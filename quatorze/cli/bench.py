@@ -15,7 +15,7 @@ from quatorze.envs.io.files import make_folder, read_text, write_atomically
 
 PARTS = (
     "pettingzoo, batch, history, kernel, vecenv, agents, python, policies, exact, largest, "
-    "threads, scale, memory, startup, compile, training"
+    "threads, scale, memory, startup, compile, training, strength"
 )
 
 
@@ -30,7 +30,7 @@ def bench(
     plot: Annotated[Path | None, Option(help="Plot the rates in this PNG file.")] = None,
     page: Annotated[Path | None, Option(help="Replace the tables in this Markdown file.")] = None,
 ) -> None:
-    """Time the environments beside other libraries' games. All parts take about six minutes."""
+    """Time the environments beside other libraries' games. All parts take about ten minutes."""
     from quatorze.benchmarks.speed import report, run
     from quatorze.benchmarks.speed.parts import parts
 

@@ -142,7 +142,7 @@ def train(
             with progress_bar("seeds") as update, warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
                 runs = quatorze.train_seeds(
-                    game, out, _parse_seeds(seeds), workers, ray=ray, progress=update, **settings
+                    game, out, parse_seeds(seeds), workers, ray=ray, progress=update, **settings
                 )
             print(f"Trained {len(runs)} seeds. In a tournament, {out} enters them as one method.")
             return
@@ -168,7 +168,7 @@ def _print_caveats(caveats: list[str]) -> None:
         print(f"Caution: {caveat}")
 
 
-def _parse_seeds(text: str) -> list[int]:
+def parse_seeds(text: str) -> list[int]:
     try:
         return [int(word) for word in text.replace(",", " ").split()]
     except ValueError:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import quatorze
-from quatorze.cli.learn import ConfigFile, Device, SettingTexts, Steps, _parse_seeds, given_settings
+from quatorze.cli.learn import ConfigFile, Device, SettingTexts, Steps, given_settings, parse_seeds
 from quatorze.cli.options import GameName, Json, Ray, RuleTexts
 from quatorze.cli.output import print_json, print_table, progress_bar
 from quatorze.envs.io.errors import InputError, quoted
@@ -111,7 +111,7 @@ def sweep(
                 game,
                 out,
                 {name: _value(f"[{values}]") for name, values in axes.items()},
-                _parse_seeds(seeds),
+                parse_seeds(seeds),
                 workers,
                 arms=arms or {label: _settings(text) for label, text in named.items()},
                 deals=deals,

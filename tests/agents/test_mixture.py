@@ -52,8 +52,9 @@ def games_of(agent, out, deals):
         ([Reader(3), Reader(9)], 20),
         ([bots.First(), "heuristic"], 15),
         ([POLICY, "greedy"], 15),
+        (["greedy", Mixture([POLICY, "greedy"], [1, 0])], 15),
     ],
-    ids=["batches", "histories", "choosers", "network and built-in"],
+    ids=["batches", "histories", "choosers", "network and built-in", "nested"],
 )
 def test_each_game_is_one_members_own_in_the_shares_given(members, deals, tmp_path):
     first, second = (games_of(one, tmp_path / str(n), deals) for n, one in enumerate(members))
@@ -69,8 +70,17 @@ def test_it_plays_in_batches_if_all_who_can_be_drawn_do():
         return load_agent(Mixture(*given), SPEC, SPEC.rules.parse({})).mode
 
     assert mode([POLICY, bots.BatchDice(), Reader(4)]) == "act"
-    assert mode([POLICY, bots.First()]) == "choose"
+    assert mode([POLICY, "heuristic", Mixture(["greedy", POLICY])]) == "act"
+    assert mode([POLICY, bots.First()]) == mode([bots.BatchDice(), "greedy"]) == "choose"
     assert mode([POLICY, bots.First()], [1, 0]) == "act"
+
+
+@pytest.mark.parametrize("game", quatorze.GAMES)
+def test_compiled_members_keep_their_plans_and_their_randomness(game):
+    agents = ["heuristic", "random"]
+    alone = np.mean([quatorze.match(game, [one, "greedy"], 1000).score for one in agents])
+    mixed = quatorze.match(game, [Mixture([Mixture(agents)]), "greedy"], 1000)
+    assert mixed.score == pytest.approx(alone, abs=0.035) and not mixed.forfeited
 
 
 def test_a_member_with_memory_sees_its_own_games_begin_and_end():

@@ -19,7 +19,8 @@ from quatorze.training.run.config import Config
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The sizes that a page's commands are run at, where the page asks for more
-SMALL = {"--deals": 2, "--steps": 1, "--games": 4, "--positions": 20, "--rounds": 1}
+SMALL = {"--deals": 2, "--steps": 1, "--games": 4, "--positions": 20, "--rounds": 1, "--runs": 1}
+SMALL |= {"--sizes": 1}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -33,7 +34,7 @@ def commands(page):
 
 
 def pages_with(found):
-    marks = {"openspiel.md": pytest.mark.openspiel}
+    marks = dict.fromkeys(("openspiel.md", "exploitability.md"), pytest.mark.openspiel)
     pages = [pytest.param(page, marks=marks.get(page.name, ())) for page in PAGES if found(page)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 

@@ -133,7 +133,7 @@ def test_the_pool_favours_the_snapshots_that_the_learner_does_worst_against():
         ({"network_options": {"width": 3}}, "no network_options"),
         ({"hide": ["thier_played"]}, "Did you mean 'their_played'"),
         ({"algorithm": "mmd", "algorithm_options": {"kl": 1}}, "unknown option of mmd"),
-        ({"algorithm_options": {"vf_coef": "high"}}, "vf_coef must be like 0.5"),
+        ({"algorithm_options": {"max_grad_norm": "high"}}, "max_grad_norm must be like 0.5"),
         ({"init_from": "greedy"}, "give it as warm_start"),
         ({"callback": [3]}, "must be a Stable-Baselines3 callback"),
         ({"mix": {"self": 0}}, "at least one opponent"),

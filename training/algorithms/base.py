@@ -1,7 +1,9 @@
 """The loop of rollouts and updates that every algorithm shares."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,19 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
 from torch import Tensor
 
+from quatorze.agents.global_state import torch_threads
+from quatorze.agents.neural.networks.architecture import KINDS
 from quatorze.envs.io.errors import InputError, quoted
-from quatorze.training.algorithms.minibatch import Minibatch
+from quatorze.envs.jit.arrays import Ints, Vector
+from quatorze.training.algorithms.minibatch import Minibatch, importance_sample
 from quatorze.training.algorithms.policy import SelfPlayPolicy, sample
+from quatorze.training.algorithms.second_core import SecondCore
 from quatorze.training.algorithms.value import ValueLearner
 from quatorze.training.rollouts.buffer import RolloutBuffer
 from quatorze.training.rollouts.env import SelfPlayVecEnv
-from quatorze.training.run.config import Config
+from quatorze.training.run.config import ALGORITHMS, Config
+
+_LEAST_TO_HALVE = 768  # samples; smaller halves spend their time in Python
 
 
 class SelfPlayAlgorithm(OnPolicyAlgorithm):
@@ -30,11 +38,10 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
     Attributes:
         config: The run's settings.
         ent_coef: The entropy coefficient, as annealed for this update.
-        vf_coef: An option: the weight of the value loss.
+        vf_coef: The weight of the value loss.
         max_grad_norm: An option: the gradient is clipped to this norm.
     """
 
-    vf_coef = 0.5
     max_grad_norm = 0.5
     policy: Any
     rollout_buffer: Any
@@ -56,7 +63,7 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
             config.gamma,
             config.gae_lambda,
             config.entropy,
-            self.vf_coef,
+            config.vf_coef,
             self.max_grad_norm,
             use_sde=False,
             sde_sample_freq=-1,
@@ -67,6 +74,9 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
         self.config, self.policy, self._value = config, policy, value
         self.rollout_buffer = RolloutBuffer(config.rollout, config.lanes, env.rules.seats)
         self._rng = np.random.default_rng(seed)
+        self._halves = config.network in KINDS and self.device.type == "cpu"
+        # A user's loss may keep state or draw random numbers, so it stays on one thread.
+        self._second_core = SecondCore(config.algorithm in ALGORITHMS and config.threads == 1)
         self._recorded: dict[str, list[Tensor]] = defaultdict(list)
 
     def loss(self, batch: Minibatch) -> Tensor:
@@ -90,6 +100,8 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
         self._current_progress_remaining = 1 - done
         self.ent_coef = config.entropy + done * (config.final_entropy - config.entropy)
         rate = config.learning_rate + done * (config.final_learning_rate - config.learning_rate)
+        if config.warmup:
+            rate *= min(1, (done + config.rollout_steps / config.steps) / config.warmup)
         update_learning_rate(self.policy.optimizer, rate)
         self._value.anneal(done)
 
@@ -97,13 +109,13 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
         self, env: Any, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int
     ) -> bool:
         """Returns False if a callback stopped it. The locals have the names that SB3 gives them."""
-        self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
+        evaluate = self.policy.frozen()
         for n_steps in range(n_rollout_steps):  # noqa: B007
             turn, action_masks = env.turn, env.turn.masks
             with torch.no_grad():
-                every, values, summary = self.policy(*map(self.policy.tensor, turn[:3]))
+                every, values, summary = evaluate(turn)
             every = every.cpu().numpy()
             actions = sample(every, action_masks, self._rng)
             log_probs = torch.from_numpy(every[np.arange(len(actions)), actions])
@@ -120,14 +132,11 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
                 log_probs=every,
                 log_prob=log_probs.numpy(),
                 values=values.cpu().numpy(),
-                own_values=self._value.predict(summary),
+                summaries=summary.cpu().numpy(),
             )
             self._last_obs = new_obs
         rollout_buffer.finish()
-        samples = rollout_buffer.samples
-        samples["returns"] = rollout_buffer.returns(
-            samples["values"], self.gamma, self.gae_lambda, samples["potentials"]
-        )
+        rollout_buffer.estimate_advantages(self.gamma, self.gae_lambda)
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
@@ -136,24 +145,42 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
         config, buffer = self.config, self.rollout_buffer
         self.policy.set_training_mode(True)
         self._value.begin_update(buffer)
-        parts = min(-(-config.rollout_steps // config.minibatch), len(buffer.rows))
-        for _ in range(config.epochs if parts else 0):
-            for rows in np.array_split(self._rng.permutation(buffer.rows), parts):
-                batch = Minibatch(self.policy, buffer, rows)
-                self.policy.descend(self.checked_loss(batch), self.max_grad_norm)
-                self._value.learn(rows, batch.summary)
+        advantages = buffer.take("advantages", buffer.rows)
+        steps = math.ceil(config.rollout_steps * config.update_share / config.minibatch)
+        for _ in range(config.epochs if len(advantages) else 0):
+            kept, weights = importance_sample(advantages, config.update_share, self._rng)
+            for part in filter(len, np.array_split(np.arange(len(kept)), steps)):
+                self._descend(buffer.rows[kept[part]], weights[part])
             self._n_updates += 1
         self._value.end_update()
         for name, values in self._recorded.items():
             mean = torch.cat([value.flatten() for value in values]).float().mean().item()
             self.logger.record(f"train/{name}", mean)
         self._recorded.clear()
-        if parts:
+        if len(advantages):
             found = (buffer.take(name, buffer.rows) for name in ("values", "returns"))
             self.logger.record("train/explained_variance", explained_variance(*found))
         self.logger.record("train/learning_rate", self.policy.optimizer.param_groups[0]["lr"])
 
-    def checked_loss(self, batch: Minibatch) -> Tensor:
+    def _descend(self, rows: Ints, weights: Vector) -> None:
+        """One gradient step. On a CPU, a built-in network takes its minibatch in two halves.
+
+        Each half fits the cache, and may have a core of its own. Two gradients have the same sum in
+        either order, so a second core changes no result.
+        """
+        if self._halves and len(rows) >= _LEAST_TO_HALVE:
+            half, add = len(rows) // 2, partial(self._add_gradient, share=0.5)
+            in_thread = torch_threads(self.config.threads)(add)
+            second = self._second_core.start(in_thread, rows[half:], weights[half:])
+            summaries = torch.cat([add(rows[:half], weights[:half]), second()])
+        else:
+            summaries = self._add_gradient(rows, weights, 1)
+        self._value.learn(rows, weights, summaries)
+        self.policy.descend(self.max_grad_norm)
+
+    def _add_gradient(self, rows: Ints, weights: Vector, share: float) -> Tensor:
+        """Returns the actor's summaries."""
+        batch = Minibatch(self.policy, self.rollout_buffer, rows, weights)
         loss = self.loss(batch)
         if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
             raise InputError(
@@ -161,7 +188,8 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
                 f"on the network, not {quoted(getattr(loss, 'shape', loss))}"
             )
         self.record("loss", loss)
-        return loss
+        (loss * share).backward()  # type: ignore[no-untyped-call]
+        return batch.summary.detach()
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
         """As MaskablePPO's."""

@@ -1,6 +1,6 @@
 """Any of our networks, or a user's, as a Stable-Baselines3 policy with its optimiser."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from stable_baselines3.common.policies import BasePolicy
 from torch import Tensor
 
-from quatorze.agents.neural.networks.architecture import Architecture, kept_inputs
+from quatorze.agents.neural.networks.architecture import CARDS, Architecture, kept_inputs
+from quatorze.agents.neural.networks.spec import of_game
 from quatorze.agents.neural.policy_file import load_weights, under
+from quatorze.agents.neural.tensors import as_arrays
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError
 from quatorze.envs.jit.arrays import FlagRows, Floats, Ints, Matrix
 from quatorze.envs.jit.compiler import kernel
+from quatorze.training.rollouts.env import Turn
 
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
@@ -34,30 +37,49 @@ class SelfPlayPolicy(BasePolicy):
     def __init__(self, spec: GameSpec, architecture: Architecture, sees_hidden: bool) -> None:
         super().__init__(spec.observation_space(), spec.action_space())
         self.spec, self.architecture = spec, architecture
+        self._device = torch.device("cpu")  # SB3's `device` searches the parameters each time
         self.actor = architecture.actor(spec)
         self.critic = architecture.critic(spec, self.actor, sees_hidden)
 
-    def prepare(self, device: torch.device) -> None:
+    def prepare(self, device: torch.device, weight_decay: float = 0) -> None:
         """Move to the device, and make the optimiser."""
+        self._device = device
         self.to(device)
-        self.optimizer = torch.optim.Adam(self.parameters(), eps=1e-5, fused=True)
+        self.optimizer = torch.optim.AdamW(
+            self.parameters(), eps=1e-5, weight_decay=weight_decay, fused=True
+        )
 
     def forward(self, observations: Tensor, masks: Tensor, hidden: Tensor) -> Output:
         logits, summary = self.actor(observations, masks)
         values = self.critic(summary, observations, hidden)
         return Output(logits.log_softmax(dim=1), values, summary)
 
-    def tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+    def frozen(self) -> Callable[[Turn], Output]:
+        """The policy as it is now, for one rollout. On a CPU, kernels play a game's own."""
+        self.set_training_mode(False)
+        network = self.architecture
+        if network.kind != CARDS or self.device.type != "cpu":
+            return lambda turn: self(*map(self.tensor, turn[:3]))
+        weights = as_arrays(self.actor.state_dict())
+        forward = of_game(self.spec).compiled(weights, network.width, network.depth)
 
-    def descend(self, loss: Tensor, max_grad_norm: float) -> None:
-        """One step of the optimiser."""
+        def evaluate(turn: Turn) -> Output:
+            logits, summary = map(self.tensor, forward(turn.observations, turn.masks))
+            values = self.critic(summary, *map(self.tensor, (turn.observations, turn.hidden)))
+            return Output(logits.log_softmax(dim=1), values, summary)
+
+        return evaluate
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def descend(self, max_grad_norm: float) -> None:
+        """One step of the optimiser, which uses up the gradients."""
         parameters = self.optimizer.param_groups[0]["params"]
-        for parameter in parameters:
-            parameter.grad = None
-        loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, max_grad_norm, foreach=True)
         self.optimizer.step()
+        for parameter in parameters:
+            parameter.grad = None
 
     def predict(  # type: ignore[override]
         self,

@@ -33,7 +33,7 @@ class ValueLearner:
             torch.default_generator.manual_seed(seed)
             self._head = ValueHead(summary_size, config.reward, seats)
         self._optimiser = torch.optim.Adam(self._head.parameters(), LEARNING_RATE, fused=True)
-        self._waiting: list[tuple[NDArray[np.int64], Tensor]] = []
+        self._gathered: list[tuple[NDArray[np.int64], NDArray[np.float32], Tensor]] = []
 
     def start_from(self, weights: Weights, head_start: int) -> None:
         """Take up a saved head. Without one, it lags an actor that has had so many steps."""
@@ -58,29 +58,29 @@ class ValueLearner:
         return self._head.state_dict(prefix=VALUE) | {f"{VALUE}lag": np.array(self._lag)}
 
     @torch.no_grad()
-    def predict(self, summary: Tensor) -> NDArray[np.float32]:
-        return self._head(summary.cpu()).numpy()
-
     def begin_update(self, buffer: RolloutBuffer) -> None:
         """A target is the game's reward or, if it outlasts the rollout, the seat's last value."""
-        self._targets = buffer.returns(buffer.samples["own_values"], 1, 1).ravel()
+        values, summaries = np.zeros_like(buffer.samples["values"]), buffer.samples["summaries"]
+        values[buffer.waiting] = self._head(torch.from_numpy(summaries[buffer.waiting])).numpy()
+        self._targets = buffer.returns(values, 1, 1).ravel()
 
-    def learn(self, rows: NDArray[np.int64], summary: Tensor) -> None:
+    def learn(self, rows: NDArray[np.int64], weights: NDArray[np.float32], summary: Tensor) -> None:
         """From the summaries of a minibatch, so that the head follows the actor as it changes."""
-        self._waiting.append((rows, summary.detach()))
-        if len(rows) * len(self._waiting) >= 0.9 * MINIBATCH:
+        self._gathered.append((rows, weights, summary))
+        if len(rows) * len(self._gathered) >= 0.9 * MINIBATCH:
             self._descend()
 
     def end_update(self) -> None:
-        if self._waiting:
+        if self._gathered:
             self._descend()
         self._lag = max(0, self._lag - self._config.rollout_steps)
 
     def _descend(self) -> None:
-        rows = np.concatenate([rows for rows, _ in self._waiting])
-        values = self._head(torch.cat([summary for _, summary in self._waiting]).cpu())
-        envs, self._waiting = rows % self._config.lanes, []
-        wanted = torch.from_numpy((self._envs.start <= envs) & (envs < self._envs.stop))
+        *arrays, summaries = zip(*self._gathered, strict=True)
+        (rows, weights), self._gathered = map(np.concatenate, arrays), []
+        envs = rows % self._config.lanes
+        weights *= (self._envs.start <= envs) & (envs < self._envs.stop)
+        errors = self._head(torch.cat(summaries).cpu()) - torch.from_numpy(self._targets[rows])
         self._optimiser.zero_grad()
-        ((values - torch.from_numpy(self._targets[rows])).square() * wanted).mean().backward()
+        (errors.square() * torch.from_numpy(weights)).mean().backward()
         self._optimiser.step()

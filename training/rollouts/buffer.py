@@ -19,6 +19,7 @@ class RolloutBuffer:
 
     Attributes:
         rows: The indices, in the flattened arrays, of the samples whose targets are known.
+        waiting: By step and environment, the decisions that go on to the next rollout.
     """
 
     def __init__(self, steps: int, num_envs: int, seats: int) -> None:
@@ -26,13 +27,13 @@ class RolloutBuffer:
         self._shape, self._seats, self._next = (seats + steps, num_envs), seats, seats
         self._dones = np.zeros(self._shape, np.bool_)
         self._rewards = np.zeros((*self._shape, seats), np.float32)
-        self._waiting = np.zeros(self._shape, np.bool_)
+        self.waiting = np.zeros(self._shape, np.bool_)
 
     def reset(self) -> None:
         """Begin a rollout, with the decisions that the last one left waiting."""
         self._next = self._seats
         if self.samples:
-            steps, envs = self._waiting.nonzero()
+            steps, envs = self.waiting.nonzero()
             seats = self.samples["seats"][steps, envs]
             for array in self.samples.values():
                 array[seats, envs] = array[steps, envs]
@@ -55,10 +56,19 @@ class RolloutBuffer:
         followed = np.zeros((self._shape[1], self._seats), np.bool_)
         for step, envs, seats in self._backwards():
             followed[self._dones[step]] = True
-            self._waiting[step] = False
-            self._waiting[step, envs] = ~followed[envs, seats]
+            self.waiting[step] = False
+            self.waiting[step, envs] = ~followed[envs, seats]
             followed[envs, seats] = True
-        self.rows = np.flatnonzero((self.samples["seats"] != NOBODY) & ~self._waiting)
+        self.rows = np.flatnonzero((self.samples["seats"] != NOBODY) & ~self.waiting)
+
+    def estimate_advantages(self, gamma: float, gae_lambda: float) -> None:
+        """Add `returns` and standardised `advantages` to the samples."""
+        values, potentials = self.samples["values"], self.samples["potentials"]
+        self.samples["returns"] = self.returns(values, gamma, gae_lambda, potentials)
+        self.samples["advantages"] = advantages = self.samples["returns"] - values
+        if len(known := advantages.take(self.rows)) > 1:
+            advantages -= known.mean()
+            advantages /= known.std() + 1e-8
 
     def returns(
         self, values: Singles, gamma: float, gae_lambda: float, potentials: Singles | None = None
@@ -73,7 +83,7 @@ class RolloutBuffer:
         for step, envs, seats in self._backwards():
             ahead[self._dones[step]] = self._rewards[step, self._dones[step]]
             value, potential = values[step, envs], potentials[step, envs]
-            found = np.where(self._waiting[step, envs], value, ahead[envs, seats] - potential)
+            found = np.where(self.waiting[step, envs], value, ahead[envs, seats] - potential)
             returns[step, envs] = found
             ahead[envs, seats] = gamma * (potential + value + gae_lambda * (found - value))
         return returns

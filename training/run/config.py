@@ -78,14 +78,18 @@ class Config:
     lanes: Count = _setting("environments stepped in parallel", 2, 2**16)
     rollout: Count = _setting("steps in each environment between updates", 1, 2**12)
     minibatch: Count = _setting("samples for each gradient step", 2, MAX_ROLLOUT)
+    update_share: Real = _setting("the share of a rollout in each pass, drawn by advantage", 0, 1)
     epochs: Count = _setting("passes over each rollout", 1, 100)
     learning_rate: Real = _setting("Adam's learning rate at the start", 0, 1)
     final_learning_rate: Real = _setting("the learning rate at the end, annealed linearly", 0, 1)
+    warmup: Real = _setting("the share of the run in which the learning rate rises", 0, 1)
+    weight_decay: Real = _setting("AdamW's weight decay", 0, 10)
     entropy: Real = _setting("the entropy coefficient at the start", 0, 10)
     final_entropy: Real = _setting("the entropy coefficient at the end, annealed linearly", 0, 10)
     gamma: Real = _setting("the discount factor", 0, 1)
     gae_lambda: Real = _setting("lambda of generalised advantage estimation", 0, 1)
     clip: Real = _setting("PPO's clip range", 0, 10)
+    vf_coef: Real = _setting("the weight of the value loss", 0, 100)
     evaluations: Count = _setting("evaluations in a run; each takes a snapshot", 1, 1000)
     evaluation_deals: Count = _setting("deals in each evaluation", 1, 10**7)
     evaluate_against: Names = _setting("the opponents in evaluations")
@@ -120,6 +124,8 @@ class Config:
         config = cls(**default_settings(spec.name, version) | adopted | given)
         check_inputs(config.network, config.history, config.network_options)
         kept_inputs(spec, config.history, config.hide)
+        if not config.update_share:
+            raise InputError("update_share must be above 0")
         if config.rollout_steps > MAX_ROLLOUT:
             raise InputError(f"lanes times rollout may be at most {MAX_ROLLOUT:,}")
         if config.lanes < len(config.blocks):
@@ -210,25 +216,24 @@ def _validate(name: str, value: object) -> Any:
 
 
 def default_settings(game: str, version: int = VERSION) -> dict[str, Any]:
-    """Each version's file has the defaults that it added or changed."""
+    """Each version's file has the defaults that it changed."""
     folder = Path(__file__).parent / "defaults"
-    files = [read_settings(folder / f"{game}-{number}.toml") for number in range(1, VERSION + 1)]
-    later, own = files[version:], files[:version]
-    return {name: value for file in (*later[::-1], *own) for name, value in file.items()}
+    files = [read_settings(folder / f"{game}-{number}.toml") for number in range(1, version + 1)]
+    return {name: value for file in files for name, value in file.items()}
 
 
 def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The checked settings in a TOML file."""
     text = read_text(path, MAX_FILE_BYTES)
     try:
-        return Config.checked(_parse_toml(text))
+        return Config.checked(parse_toml(text))
     except RecursionError:
         raise InputError(f"{path} is nested far too deeply") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
     """Pasted punctuation is replaced only if the file needs it, since a path may contain some."""
     try:
         return tomllib.loads(text)

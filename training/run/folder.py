@@ -99,15 +99,18 @@ class RunFolder:
         versions = {name: metadata.version(name) for name in _PACKAGES}
         write_json(self / VERSIONS, {"python": platform.python_version(), **versions})
         if state.evaluations:
-            self.write_results(config, state)
+            self.write_results(state)
 
-    def write_results(self, config: Config, state: TrainingState) -> None:
+    def write_results(self, state: TrainingState) -> None:
         """The evaluations are written after the best policy, so they show how far it is valid."""
-        from quatorze.training.run.curve import plot_curve  # matplotlib is slow to import
-
         write_atomically(self / BEST, self.read_snapshot(state.best_step()).path.read_bytes())
         write_csv(self / EVALUATIONS, state.rows())
-        write_atomically(self / CURVE, plot_curve(config, state))
+
+    def write_curve(self, config: Config, state: TrainingState) -> None:
+        from quatorze.training.run.curve import plot_curve  # matplotlib is slow to import
+
+        if state.evaluations:
+            write_atomically(self / CURVE, plot_curve(config, state))
 
     def _snapshot_steps(self) -> set[int]:
         return {int(path.stem) for path in (self / SNAPSHOTS).glob("[0-9]" * 12 + ".safetensors")}

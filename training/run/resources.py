@@ -44,7 +44,7 @@ def enough_resources(config: Config, runs: int = 1) -> Iterator[None]:
         raise InputError(f"{what} makes a policy above the limit of {MAX_FILE_BYTES // 2**30} GiB")
     inputs = spec.observation.size + spec.hidden.size * config.critic_sees_state
     samples = config.lanes * (config.rollout + MAX_SEATS)
-    size = samples * (inputs + (_FLOAT + 1) * spec.num_actions)
+    size = samples * (inputs + (_FLOAT + 1) * spec.num_actions + _FLOAT * config.width)
     if on_cpu:
         rows = max(
             min(config.minibatch, config.rollout_steps), config.lanes * bool(config.warm_start)

@@ -137,7 +137,7 @@ def new_policy(config: Config, parts: Parts) -> SelfPlayPolicy:
 
 def _rehearse(config: Config, parts: Parts) -> None:
     """Train a copy on a few real positions, so that a user's mistake writes no files."""
-    small = dataclasses.replace(config, lanes=3, rollout=8, epochs=1, opponent=SELF)
+    small = dataclasses.replace(config, lanes=3, rollout=8, epochs=1, update_share=1, opponent=SELF)
     env, policy = SelfPlayVecEnv(small, {SELF: []}), new_policy(small, parts)
     env.seed(0)
     env.reset()

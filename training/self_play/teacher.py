@@ -52,7 +52,8 @@ class Teacher:
             else:
                 observations, masks = runner.observe(runner.all, 0, handle.hooks.history)
                 games = [Games(runner.all.copy(), starts, len(starts))] * handle.hooks.games
-                answer = handle.act(observations, masks.view(np.bool_), *games)
+                states = [runner.spec, runner.states] * handle.hooks.states
+                answer = handle.act(observations, masks.view(np.bool_), *games, *states)
             actions = runner.spec.check_actions(answer, len(starts))
             runner.spec.check_batch(runner.states, actions, legal=True)
         except InputError as error:

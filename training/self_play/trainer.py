@@ -32,7 +32,7 @@ from quatorze.training.self_play.imitation import Imitation
 from quatorze.training.self_play.parts import Parts, algorithm_class, new_policy, parts_of
 from quatorze.training.self_play.pool import Pool, PoolOpponent
 
-CHECKPOINT_SECONDS = 20.0
+CHECKPOINT_SECONDS, CURVE_SECONDS = 20.0, 20.0
 # Long enough for several games, so that most games are played against one snapshot throughout
 ROLLOUTS_PER_OPPONENT = 8
 
@@ -95,7 +95,7 @@ class Trainer:
         config, seats = self.config, self.rules.seats
         set_random_seed(self._seed("learning") % 2**32)
         self.policy = new_policy(config, parts)
-        self.policy.prepare(device_of(config.device))
+        self.policy.prepare(device_of(config.device), config.weight_decay)
         envs = self.vec_env.blocks[SELF].envs if SELF in config.blocks else slice(None)
         size = self.policy.actor.summary_size
         self.value = ValueLearner(config, size, seats, envs, self._seed("value"))
@@ -135,7 +135,7 @@ class Trainer:
         config, state = self.config, self.state
         self.folder.open(config, state)
         first = state.imitated + state.steps
-        began = saved = time.monotonic()
+        began = saved = drawn = time.monotonic()
         logs = self.folder / TENSORBOARD
         with contextlib.closing(Logger(str(logs), [_TensorBoard(logs, first + 1)])) as logger:
             self.model.set_logger(logger)
@@ -162,11 +162,15 @@ class Trainer:
                     self._checkpoint()
                     saved = now
                 if evaluated:
-                    self.folder.write_results(config, state)
+                    self.folder.write_results(state)
+                if evaluated and now - drawn > CURVE_SECONDS:
+                    self.folder.write_curve(config, state)
+                    drawn = now
                 latest = state.evaluations[-len(self.evaluation_opponents) :]
                 total = self.imitation_steps + config.steps
                 progress(TrainingProgress(done, total, speed, latest[0] if latest else None))
             self._checkpoint()
+            self.folder.write_curve(config, state)
             if self._callback:
                 self._callback.on_training_end()
 

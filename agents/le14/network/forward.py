@@ -1,7 +1,6 @@
 """The forward pass of Le 14's actor in kernels. `modules.py` has the same actor in torch."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from quatorze.agents.le14.network.features import POSITION_INPUTS, features
 from quatorze.agents.le14.network.hands import HAND_INPUTS
@@ -13,7 +12,7 @@ from quatorze.agents.neural.networks.compiled import (
     set_sum,
 )
 from quatorze.agents.neural.networks.spec import Weights
-from quatorze.envs.jit.arrays import Ints, Matrices, Matrix, Vector
+from quatorze.envs.jit.arrays import ByteRows, FlagRows, Ints, Matrices, Matrix, Vector
 from quatorze.envs.jit.compiler import kernel
 from quatorze.envs.jit.vectors import dot
 from quatorze.envs.le14.encoding import OBSERVATION
@@ -35,11 +34,9 @@ class Forward(CompiledForward):
         )
         self.check_all_taken()
 
-    def write_logits(
-        self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], logits: Matrix
-    ) -> None:
+    def write(self, observations: ByteRows, masks: FlagRows, logits: Matrix, out: Matrix) -> None:
         work = np.empty((3, self.units), np.float32)
-        _write_logits.unchecked(*features(observations, masks), logits, work, *self._weights)
+        _write_logits.unchecked(*features(observations, masks), logits, out, work, *self._weights)
 
 
 @kernel
@@ -48,6 +45,7 @@ def _write_logits(
     hands_left: Matrix,
     legal: Ints,
     logits: Matrix,
+    summaries: Matrix,
     work: Matrix,
     position: Matrix,
     hand_left: Matrix,
@@ -57,22 +55,22 @@ def _write_logits(
     last: Vector,
     last_bias: Vector,
 ) -> None:
-    depth, asks, asked_for = len(square) - 1, work[2], -1
-    for entry in range(len(legal)):
-        row, action = legal[entry] // ACTIONS, legal[entry] % ACTIONS
-        if row != asked_for:
-            asked_for = row
-            assign(work[0], biases[depth + 1])
-            add_layer(work[0], positions[row], position)
+    depth, asks, entry = len(square) - 1, work[2], 0
+    for row in range(len(logits)):
+        assign(summaries[row], biases[depth + 1])
+        add_layer(summaries[row], positions[row], position)
+        relu(summaries[row])
+        assign(asks, biases[depth])
+        add_layer(asks, summaries[row], square[depth])
+        while entry < len(legal) and legal[entry] < (row + 1) * ACTIONS:
+            action = legal[entry] - row * ACTIONS
+            set_sum(work[0], asks, embeddings[action])
+            add_layer(work[0], hands_left[entry], hand_left)
             relu(work[0])
-            assign(asks, biases[depth])
-            add_layer(asks, work[0], square[depth])
-        set_sum(work[0], asks, embeddings[action])
-        add_layer(work[0], hands_left[entry], hand_left)
-        relu(work[0])
-        for layer in range(depth):
-            units = work[layer + 1 & 1]
-            assign(units, biases[layer])
-            add_layer(units, work[layer & 1], square[layer])
-            relu(units)
-        logits[row, action] = dot(work[depth & 1], last) + last_bias[0]
+            for layer in range(depth):
+                units = work[layer + 1 & 1]
+                assign(units, biases[layer])
+                add_layer(units, work[layer & 1], square[layer])
+                relu(units)
+            logits[row, action] = dot(work[depth & 1], last) + last_bias[0]
+            entry += 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from quatorze.agents.neural.networks.spec import MASKED, Weights
 from quatorze.envs.io.errors import InputError
-from quatorze.envs.jit.arrays import Matrix, Vector
+from quatorze.envs.jit.arrays import ByteRows, FlagRows, Matrix, Vector
 from quatorze.envs.jit.compiler import inline_kernel
 from quatorze.envs.jit.primitives import scratch
 from quatorze.envs.jit.vectors import BLOCK, add_rows
@@ -48,7 +48,7 @@ def relu(units: Vector) -> None:
 
 
 class CompiledForward(ABC):
-    """An actor's logits without torch. A subclass takes its weights by the names that torch uses.
+    """An actor without torch. A subclass takes its weights by the names that torch uses.
 
     Every axis of hidden units is padded with zeros to `self.units`.
     """
@@ -76,7 +76,8 @@ class CompiledForward(ABC):
         if self._left:
             raise InputError(f"its network has no use for the weights {', '.join(self._left)}")
 
-    def __call__(self, observations: Any, masks: Any) -> NDArray[np.float32]:
+    def __call__(self, observations: Any, masks: Any) -> tuple[Matrix, Matrix]:
+        """The logits and the summaries."""
         observations = np.ascontiguousarray(observations, np.uint8)
         masks, rows = np.ascontiguousarray(masks, np.bool_), len(observations)
         if (observations.shape, masks.shape) != ((rows, self._sizes[0]), (rows, self._sizes[1])):
@@ -86,16 +87,12 @@ class CompiledForward(ABC):
             )
         logits = np.empty(masks.shape, np.float32)
         logits.fill(MASKED)
-        if rows <= _AT_ONCE:
-            self.write_logits(observations, masks, logits)
-            return logits
+        summaries = np.empty((rows, self.units), np.float32)
         for first in range(0, rows, _AT_ONCE):
             part = slice(first, first + _AT_ONCE)
-            self.write_logits(observations[part], masks[part], logits[part])
-        return logits
+            self.write(observations[part], masks[part], logits[part], summaries[part])
+        return logits, summaries[:, : self._width]
 
     @abstractmethod
-    def write_logits(
-        self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], logits: Matrix
-    ) -> None:
-        """Write those of the legal actions."""
+    def write(self, observations: ByteRows, masks: FlagRows, logits: Matrix, out: Matrix) -> None:
+        """Write the logits of the legal actions, and the summaries into `out`."""

@@ -13,7 +13,8 @@ from quatorze.envs.core.spec import GameSpec
 MASKED = -1e8  # the logit of an illegal action; finite, so that an entropy has no 0 * inf
 
 Weights = Mapping[str, NDArray[Any]]
-Forward = Callable[[NDArray[np.uint8], NDArray[np.bool_]], NDArray[np.float32]]  # gives logits
+# From observations and masks to logits and summaries
+Forward = Callable[[NDArray[np.uint8], NDArray[np.bool_]], tuple[NDArray[Any], NDArray[Any]]]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The forward pass of Piquet's actor in kernels. `modules.py` has the same actor in torch."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from quatorze.agents.neural.networks.compiled import (
     CompiledForward,
@@ -12,7 +11,7 @@ from quatorze.agents.neural.networks.compiled import (
 )
 from quatorze.agents.neural.networks.spec import Weights
 from quatorze.agents.piquet.network.features import HOLDINGS, OVERALL_INPUTS, SUIT_INPUTS, features
-from quatorze.envs.jit.arrays import FlagRows, IntRows, Matrices, Matrix, Vector
+from quatorze.envs.jit.arrays import ByteRows, FlagRows, IntRows, Matrices, Matrix, Vector
 from quatorze.envs.jit.compiler import inline_kernel, kernel
 from quatorze.envs.jit.vectors import dot
 from quatorze.envs.piquet.encoding import OBSERVATION
@@ -41,11 +40,9 @@ class Forward(CompiledForward):
         )
         self.check_all_taken()
 
-    def write_logits(
-        self, observations: NDArray[np.uint8], masks: NDArray[np.bool_], logits: Matrix
-    ) -> None:
+    def write(self, observations: ByteRows, masks: FlagRows, logits: Matrix, out: Matrix) -> None:
         work = np.empty((_CHANGE + 1, self.units), np.float32)
-        _write_logits.unchecked(*features(observations), masks, logits, work, *self._weights)
+        _write_logits.unchecked(*features(observations), masks, logits, out, work, *self._weights)
 
 
 @inline_kernel
@@ -69,6 +66,7 @@ def _write_logits(
     overall: Matrix,
     masks: FlagRows,
     logits: Matrix,
+    summaries: Matrix,
     work: Matrix,
     cards: Matrix,
     embeddings: Matrix,
@@ -95,6 +93,7 @@ def _write_logits(
                 add_layer(work[_CHANGE], work[suit], own[layer])
                 _add_positive(work[suit], work[_CHANGE])
             _take_mean(work)
+        assign(summaries[row], work[_MEAN])
         for action in range(ACTIONS):
             if masks[row, action]:
                 output = _OUTPUT[action]

@@ -46,10 +46,12 @@ def test_the_compiled_forward_pass_gives_the_logits_of_torch(game, rules, width,
     forward = of_game(quatorze.definition(game)).compiled(
         as_arrays(actor.state_dict()), width, depth
     )
-    logits = forward(observations, masks)
-    expected = actor(torch.tensor(observations), torch.tensor(masks))[0].numpy()
-    np.testing.assert_allclose(logits, expected, rtol=1e-4, atol=1e-4)
-    assert np.array_equal(forward(observations[300:301], masks[300:301])[0], logits[300])
+    found = forward(observations, masks)
+    for ours, theirs in zip(
+        found, actor(torch.tensor(observations), torch.tensor(masks)), strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
+    assert np.array_equal(forward(observations[300:301], masks[300:301])[0], found[0][300:301])
     with pytest.raises(quatorze.InputError, match="expected rows of"):
         forward(observations[:, 1:], masks)
 

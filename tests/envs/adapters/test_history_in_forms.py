@@ -189,5 +189,6 @@ def test_a_teacher_gets_the_history_that_it_wants():
 
     spec = quatorze.definition("piquet")
     teacher = load_agent(Checker("piquet", 25), spec, spec.rules())
-    imitation = Imitation(Config.of({"game": "piquet", "lanes": 8}), teacher, 0)
-    assert imitation._vec_env.action_masks()[np.arange(8), imitation._teacher_actions()].all()
+    imitation = Imitation(Config.of({"game": "piquet", "lanes": 8}), [teacher] * 2, 0)
+    imitation.vec_env.reset()
+    assert imitation.vec_env.action_masks()[np.arange(8), imitation._teacher.actions()].all()
