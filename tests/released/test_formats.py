@@ -31,6 +31,16 @@ def test_a_run_of_version_2_resumes_and_its_policies_have_values(stored):
     assert -1 < quatorze.inspect(run.latest, view).value < 1
 
 
+@pytest.mark.slow
+def test_a_run_of_version_3_resumes_with_the_code_that_it_holds(stored, monkeypatch):
+    monkeypatch.chdir(stored)
+    policy, view = "run-3/snapshots/000000000512.safetensors", quatorze.new_game("piquet", 0).view()
+    assert quatorze.inspect(f"{policy}:trust=true", view).value == pytest.approx(-0.0289, abs=1e-4)
+    run = quatorze.train("piquet", "run-3", resume=True, steps=768)
+    assert [row.steps for row in run.evaluations] == [0, 512, 768]
+    assert (run.config.hide, run.config.algorithm) == (["led"], "mmd")
+
+
 def test_results_of_version_1_give_their_games(stored):
     results = quatorze.open_results(stored / "results-1")
     records = [results.record(row["id"]) for row in results.games()]

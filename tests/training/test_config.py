@@ -94,3 +94,12 @@ def test_list_settings_gives_each_ones_defaults_and_help():
     assert done.exit_code == 0 and rows["setting"] == [*quatorze.GAMES, "meaning"]
     assert rows["gamma"] == ["1.0", "0.99", "the", "discount", "factor"]
     assert all(len(rows[name]) > 2 for name in dataclasses.asdict(piquet()))
+
+
+@pytest.mark.parametrize(("game", "steps"), [("piquet", 3_000_000), ("le14", 1_000_000)])
+def test_a_configuration_of_version_1_keeps_its_defaults(game, steps):
+    old = Config.of({"version": 1, "game": game}, {"seed": 5})
+    assert (old.steps, old.lanes, old.minibatch, old.learning_rate) == (steps, 1024, 512, 0.004)
+    assert (old.update_share, old.warmup, old.weight_decay, old.vf_coef) == (1, 0, 0, 0.5)
+    assert old.mix == {"self": 0.75, "pool": 0.25}
+    assert Config.of(old.to_dict()) == old != Config.of({"game": game, "seed": 5})
