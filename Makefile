@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 PYTEST := $(BIN)/python -m pytest -q
 PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
 WORKERS ?= 2
-EXTRAS := browser or ray or peers or install or integrations or notebook or kills or largest or openspiel
+EXTRAS := docs or browser or ray or peers or install or integrations or notebook or kills or largest or openspiel
 # What `lowest` and `newest` run: the tests that lean most on other libraries and on Python itself
 PORTABLE := -n $(WORKERS) -m 'not ($(EXTRAS))' \
 	tests/envs/adapters/test_one_seat.py tests/envs/adapters/test_pettingzoo.py \
@@ -16,7 +16,7 @@ PORTABLE := -n $(WORKERS) -m 'not ($(EXTRAS))' \
 	tests/benchmarks/stats tests/benchmarks/execution/test_workers.py \
 	tests/training/test_config.py tests/training/test_resuming.py
 
-.PHONY: demo test bench bounds browser ray peers installs integrations notebook kills largest openspiel lowest newest
+.PHONY: demo test docs bench bounds browser ray peers installs integrations notebook kills largest openspiel lowest newest
 
 demo: .venv/.base
 	$(BIN)/quatorze demo
@@ -27,6 +27,9 @@ test: .venv/.with-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(PYTEST) -n 2
+
+docs: .venv/.with-dev
+	$(PYTEST) -n 2 -m docs
 
 bench: .venv/.with-bench
 	$(BIN)/quatorze bench

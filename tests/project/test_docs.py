@@ -33,9 +33,11 @@ def commands(page):
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
-def pages_with(found):
+def pages_with(found, marker=pytest.mark.docs):
     marks = dict.fromkeys(("openspiel.md", "exploitability.md"), pytest.mark.openspiel)
-    pages = [pytest.param(page, marks=marks.get(page.name, ())) for page in PAGES if found(page)]
+    pages = [
+        pytest.param(page, marks=marks.get(page.name, marker)) for page in PAGES if found(page)
+    ]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -85,7 +87,7 @@ def test_the_commands_run(page, folder, monkeypatch):
 
 
 @pytest.mark.install
-@pages_with(lambda page: any(words[0] == "pip" for words in commands(page)))
+@pages_with(lambda page: any(words[0] == "pip" for words in commands(page)), marker=())
 def test_the_pip_commands_resolve(page):
     for words in commands(page):
         if words[0] == "pip":

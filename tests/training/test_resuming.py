@@ -31,7 +31,7 @@ class Marker:
 
 def start(out, *more):
     command = [sys.executable, "-m", "quatorze", "train", "piquet", "--out", out, *more]
-    settings = flags(steps=STEPS, evaluations=100)
+    settings = flags(steps=STEPS, evaluations=100, update_share=1)
     return subprocess.Popen([*command, *settings], stderr=subprocess.PIPE, text=True)
 
 

@@ -146,6 +146,8 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
         self.policy.set_training_mode(True)
         self._value.begin_update(buffer)
         advantages = buffer.take("advantages", buffer.rows)
+        if not np.isfinite(advantages).all():
+            raise FloatingPointError("the values are not finite")
         steps = math.ceil(config.rollout_steps * config.update_share / config.minibatch)
         for _ in range(config.epochs if len(advantages) else 0):
             kept, weights = importance_sample(advantages, config.update_share, self._rng)

@@ -20,7 +20,7 @@ from quatorze.training.rollouts.buffer import RolloutBuffer
 from quatorze.training.run.config import Config
 
 LEARNING_RATE, FINAL_LEARNING_RATE = 0.01, 0.002
-MINIBATCH = 1024
+MINIBATCH = 512  # smaller ones are gathered first
 MAX_LAG = 200_000  # steps, in which a new head catches up with a trained actor
 
 
