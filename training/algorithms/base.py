@@ -103,7 +103,6 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
         if config.warmup:
             rate *= min(1, (done + config.rollout_steps / config.steps) / config.warmup)
         update_learning_rate(self.policy.optimizer, rate)
-        self._value.anneal(done)
 
     def collect_rollouts(
         self, env: Any, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int
@@ -144,17 +143,16 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
     def train(self) -> None:
         config, buffer = self.config, self.rollout_buffer
         self.policy.set_training_mode(True)
-        self._value.begin_update(buffer)
         advantages = buffer.take("advantages", buffer.rows)
         if not np.isfinite(advantages).all():
             raise FloatingPointError("the values are not finite")
+        self._value.learn(buffer)
         steps = math.ceil(config.rollout_steps * config.update_share / config.minibatch)
         for _ in range(config.epochs if len(advantages) else 0):
             kept, weights = importance_sample(advantages, config.update_share, self._rng)
             for part in filter(len, np.array_split(np.arange(len(kept)), steps)):
                 self._descend(buffer.rows[kept[part]], weights[part])
             self._n_updates += 1
-        self._value.end_update()
         for name, values in self._recorded.items():
             mean = torch.cat([value.flatten() for value in values]).float().mean().item()
             self.logger.record(f"train/{name}", mean)
@@ -174,14 +172,13 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
             half, add = len(rows) // 2, partial(self._add_gradient, share=0.5)
             in_thread = torch_threads(self.config.threads)(add)
             second = self._second_core.start(in_thread, rows[half:], weights[half:])
-            summaries = torch.cat([add(rows[:half], weights[:half]), second()])
+            add(rows[:half], weights[:half])
+            second()
         else:
-            summaries = self._add_gradient(rows, weights, 1)
-        self._value.learn(rows, weights, summaries)
+            self._add_gradient(rows, weights, 1)
         self.policy.descend(self.max_grad_norm)
 
-    def _add_gradient(self, rows: Ints, weights: Vector, share: float) -> Tensor:
-        """Returns the actor's summaries."""
+    def _add_gradient(self, rows: Ints, weights: Vector, share: float) -> None:
         batch = Minibatch(self.policy, self.rollout_buffer, rows, weights)
         loss = self.loss(batch)
         if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
@@ -191,7 +188,6 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
             )
         self.record("loss", loss)
         (loss * share).backward()  # type: ignore[no-untyped-call]
-        return batch.summary.detach()
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
         """As MaskablePPO's."""

@@ -33,7 +33,7 @@ class Minibatch:
         self._policy, self._buffer, self._rows = policy, buffer, rows
         inputs = [self._stored(name) for name in ("observations", "masks", "hidden")]
         self.observations, self.masks = inputs[:2]
-        log_probs, values, self.summary = policy(*inputs)
+        log_probs, values, _ = policy(*inputs)
         # Weighing the gradients, and not the loss, lets any loss take plain means.
         self.log_probs = _weighed(log_probs, policy.tensor(weights[:, None]))
         self.values = _weighed(values, policy.tensor(weights))
