@@ -16,7 +16,7 @@ from quatorze.agents.neural.networks.spec import Weights
 from quatorze.agents.neural.policy_file import VALUE, load_weights
 from quatorze.envs.io.errors import InputError
 from quatorze.training.rollouts.buffer import RolloutBuffer
-from quatorze.training.run.config import Config
+from quatorze.training.run.config import SELF, Config
 
 LEARNING_RATE, MINIBATCH = 0.005, 1024
 _LEAST_STEPS = 14  # of the optimiser, for each rollout
@@ -60,6 +60,12 @@ class ValueLearner:
         values, summaries = np.zeros_like(buffer.samples["values"]), buffer.samples["summaries"]
         with torch.no_grad():
             values[buffer.waiting] = self._head(torch.from_numpy(summaries[buffer.waiting])).numpy()
+        if SELF in self._config.blocks:
+            # The seats' rewards add up to 0. Without that anchor, a long game's values drift.
+            own, waiting = (
+                each[:, self._envs.start : self._envs.stop] for each in (values, buffer.waiting)
+            )
+            own[waiting] -= own[waiting].sum() / max(1, waiting.sum())
         targets, envs = buffer.returns(values, 1, 1).ravel(), buffer.rows % self._config.lanes
         rows = buffer.rows[(self._envs.start <= envs) & (envs < self._envs.stop)]
         steps = max(_LEAST_STEPS, len(rows) // MINIBATCH)

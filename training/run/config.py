@@ -121,7 +121,7 @@ class Config:
         rules.check_every_seat_moves()
         given["rules"] = rules.changed()
         adopted = adopted_settings(given, spec, rules)
-        config = cls(**default_settings(spec.name, version) | adopted | given)
+        config = cls(**default_settings(spec.name, version, rules.essentials()) | adopted | given)
         check_inputs(config.network, config.history, config.network_options)
         kept_inputs(spec, config.history, config.hide)
         if not config.update_share:
@@ -215,10 +215,14 @@ def _validate(name: str, value: object) -> Any:
     raise WrongType(f"{name}: {error['msg'].lower()}, not {given}")
 
 
-def default_settings(game: str, version: int = VERSION) -> dict[str, Any]:
-    """Each version's file has the defaults that it changed."""
+def default_settings(
+    game: str, version: int = VERSION, rules: Mapping[str, Any] = {}
+) -> dict[str, Any]:
+    """Each version's file has the defaults that it changed. A variant may have one of its own."""
     folder = Path(__file__).parent / "defaults"
-    files = [read_settings(folder / f"{game}-{number}.toml") for number in range(1, version + 1)]
+    stems = [f"{game}-{number}" for number in range(1, version + 1)]
+    stems += [f"{stem}-{rules['variant']}" for stem in stems if "variant" in rules]
+    files = [read_settings(path) for stem in stems if (path := folder / f"{stem}.toml").exists()]
     return {name: value for file in files for name, value in file.items()}
 
 
