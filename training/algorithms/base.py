@@ -187,7 +187,7 @@ class SelfPlayAlgorithm(OnPolicyAlgorithm):
                 f"on the network, not {quoted(getattr(loss, 'shape', loss))}"
             )
         self.record("loss", loss)
-        (loss * share).backward()  # type: ignore[no-untyped-call]
+        (loss * share).backward()
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
         """As MaskablePPO's."""

@@ -75,7 +75,7 @@ class Minibatch:
 
 def _weighed(output: Tensor, weights: Tensor) -> Tensor:
     if output.requires_grad:
-        output.register_hook(lambda gradient: gradient * weights)  # type: ignore[no-untyped-call]
+        output.register_hook(lambda gradient: gradient * weights)
     return output
 
 

@@ -73,6 +73,6 @@ class ValueLearner:
             predicted = self._head(torch.from_numpy(buffer.take("summaries", part)))
             loss = mse_loss(predicted, torch.from_numpy(targets[part]))
             self._optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             self._optimiser.step()
         self._lag = max(0, self._lag - self._config.rollout_steps)

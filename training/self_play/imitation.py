@@ -95,6 +95,6 @@ class Imitation:
         value_loss = mse_loss(values, policy.tensor(ahead - turn.potentials))
         labels = policy.tensor(np.where(taught, targets, -1))
         loss = nll_loss(log_probs, labels, ignore_index=-1, reduction="sum") / max(1, taught.sum())
-        (loss + value_loss).backward()  # type: ignore[no-untyped-call]
+        (loss + value_loss).backward()
         policy.descend(1.0)
         return np.mean(every.argmax(axis=1) == targets), value_loss.item()
