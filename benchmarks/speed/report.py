@@ -111,5 +111,5 @@ def plot(results: SpeedResults) -> bytes:
         axes.invert_yaxis()
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
+    figure.savefig(picture, format="png", dpi=100, bbox_inches="tight")
     return picture.getvalue()
