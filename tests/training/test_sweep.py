@@ -26,10 +26,11 @@ def table(path):
 
 def test_the_figures_are_those_of_the_runs_and_more_seeds_reuse_them(tmp_path):
     arms = {"=1+1 & 50%": {}, "blind": {"hide": ["their_played"]}}
-    alone = quatorze.sweep("piquet", tmp_path, seeds=[0], arms=arms, deals=20, **SHORT)
+    short = SHORT | {"evaluation_deals": 200}  # enough for the seeds' scores to differ
+    alone = quatorze.sweep("piquet", tmp_path, seeds=[0], arms=arms, deals=20, **short)
     assert "one seed" in alone[0].caveats[0]
     first = Path(alone[0].folder, "seed-0", "latest.safetensors").stat().st_mtime_ns
-    plain, blind = quatorze.sweep("piquet", tmp_path, arms=arms, deals=100, **SHORT)
+    plain, blind = quatorze.sweep("piquet", tmp_path, arms=arms, deals=100, **short)
     assert Path(plain.folder, "seed-0", "latest.safetensors").stat().st_mtime_ns == first
     assert blind.settings == {"hide": ["their_played"]} and not blind.caveats
 
@@ -48,7 +49,7 @@ def test_the_figures_are_those_of_the_runs_and_more_seeds_reuse_them(tmp_path):
 
     ends = [table(run.with_name("evaluations.csv"))[-1]["score"] for run in seeds["blind"]]
     ends, last = np.array(ends, float), table(tmp_path / "curves.csv")[-1]
-    band = np.clip(stats.t.interval(0.95, 2, ends.mean(), stats.sem(ends) or 1e-12), 0, 1)
+    band = np.clip(stats.t.interval(0.95, 2, ends.mean(), stats.sem(ends)), 0, 1)
     assert (last["setting"], last["measure"]) == ("blind", "score against greedy")
     assert [float(last[k]) for k in ("value", "low", "high")] == pytest.approx([ends.mean(), *band])
     assert [row["setting"] for row in table(tmp_path / "scores.csv")] == ["'=1+1 & 50%", "blind"]

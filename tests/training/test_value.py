@@ -43,7 +43,7 @@ def values_and_rewards(policy, games, **options):
 def test_values_match_real_rewards_whatever_the_shaping_and_discount(reward, tolerance, tmp_path):
     settings = {"lanes": 256, "rollout": 16, "minibatch": 512, "width": 16, "evaluations": 1}
     run = tiny_run(
-        "piquet", tmp_path, steps=80_000, reward=reward, shaping=1.0, gamma=0.8, **settings
+        "piquet", tmp_path, steps=240_000, reward=reward, shaping=1.0, gamma=0.8, **settings
     )
     values, rewards = values_and_rewards(run.latest, 1500, reward=reward)
     assert np.mean((values - rewards) ** 2) < 0.7 * rewards.var()
