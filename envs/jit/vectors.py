@@ -14,7 +14,7 @@ from numba.core import cgutils
 from quatorze.envs.jit.arrays import Ints, Matrix, Vector
 from quatorze.envs.jit.primitives import compiled_as
 
-BLOCK = 64
+BLOCK = 32
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _BLOCK = ir.VectorType(ir.FloatType(), BLOCK)
 
@@ -24,8 +24,8 @@ def _arrays(context: Any, builder: Any, call: Any, *values: Any) -> list[Any]:
     return [context.make_array(kind)(context, builder, value) for kind, value in pairs]
 
 
-def _block(builder: Any, array: Any, at: Any) -> Any:
-    return builder.bitcast(builder.gep(array.data, [at]), _BLOCK.as_pointer())
+def _block(builder: Any, array: Any, at: Any, kind: Any = _BLOCK) -> Any:
+    return builder.bitcast(builder.gep(array.data, [at]), kind.as_pointer())
 
 
 def _lanes(builder: Any, vector: Any, lanes: list[int]) -> Any:
@@ -41,19 +41,22 @@ def add_rows(out: Vector, matrix: Matrix, factors: Vector, rows: Ints, number: i
 @compiled_as(add_rows, lambda *arrays: types.void(*arrays[:4], types.int64))
 def _add_rows(context: Any, builder: Any, call: Any, *values: Any) -> None:
     out, matrix, factors, rows = _arrays(context, builder, call, *values[:4])
-    total = cgutils.alloca_once(builder, _BLOCK)
-    with cgutils.for_range_slice(builder, _I64(0), out.nitems, _I64(BLOCK)) as (start, _):
-        builder.store(builder.load(_block(builder, out, start), align=4), total)
-        with cgutils.for_range(builder, values[4]) as loop:
-            row = builder.load(builder.gep(rows.data, [loop.index]))
-            factor = builder.load(builder.gep(factors.data, [row]))
-            spread = _lanes(
-                builder, builder.insert_element(_BLOCK(None), factor, _I32(0)), [0] * BLOCK
-            )
-            at = builder.add(builder.mul(row, out.nitems), start)
-            product = builder.fmul(spread, builder.load(_block(builder, matrix, at), align=4))
-            builder.store(builder.fadd(builder.load(total), product), total)
-        builder.store(builder.load(total), _block(builder, out, start), align=4)
+    # Two blocks at a time keep the adders busy, and an odd one is left for last.
+    pairs_end = builder.and_(out.nitems, _I64(-2 * BLOCK))
+    for size, first, end in (2 * BLOCK, _I64(0), pairs_end), (BLOCK, pairs_end, out.nitems):
+        kind = ir.VectorType(ir.FloatType(), size)
+        total = cgutils.alloca_once(builder, kind)
+        with cgutils.for_range_slice(builder, first, end, _I64(size)) as (start, _):
+            builder.store(builder.load(_block(builder, out, start, kind), align=4), total)
+            with cgutils.for_range(builder, values[4]) as loop:
+                row = builder.load(builder.gep(rows.data, [loop.index]))
+                factor = builder.load(builder.gep(factors.data, [row]))
+                alone = builder.insert_element(kind(None), factor, _I32(0))
+                at = builder.add(builder.mul(row, out.nitems), start)
+                weights = builder.load(_block(builder, matrix, at, kind), align=4)
+                product = builder.fmul(_lanes(builder, alone, [0] * size), weights)
+                builder.store(builder.fadd(builder.load(total), product), total)
+            builder.store(builder.load(total), _block(builder, out, start, kind), align=4)
 
 
 def dot(one: Vector, other: Vector) -> float:
