@@ -113,34 +113,53 @@ def _borrowed_generators(handle: AgentHandle, seed: int | None) -> Iterator[None
 
 
 def _opinion(handle: AgentHandle, view: View, seed: int | None) -> Opinion:
-    agent, spec, history = handle.agent, view.definition, handle.hooks.history
+    agent, value = handle.agent, None
+    if isinstance(agent, BaseAgent):
+        values = values_of(agent, *_asking(handle, view, agent.state_values)([view._states]))
+        value = None if values is None else float(values[0])
+    if probabilities := likeliest_moves(handle, view):
+        return Opinion(probabilities, value, "policy")
+    if seed is not None:
+        handle.new_game(seed)
+    move = view.definition.notation.spell(view._checked(handle.choose(view)))
+    return Opinion({move: 1.0}, value, "choice")
+
+
+def _asking(
+    handle: AgentHandle, view: View, hook: Callable[..., Any]
+) -> Callable[[list[Records]], list[Any]]:
+    """What gives the hook's arguments, for half-built moves at the view's position."""
+    spec, history, with_games = view.definition, handle.hooks.history, takes_games(hook)
     # A move enters the history only when it is whole.
     size = spec.observation.size
     events = view.observation(history)[size:] if history else np.zeros(0, np.uint8)
 
-    def arguments(hook: Callable[..., Any], positions: list[Records]) -> list[Any]:
+    def arguments(positions: list[Records]) -> list[Any]:
         looks = [spec.look(states, view.seat) for states in positions]
         observations = np.stack([np.concatenate([observation, events]) for observation, _ in looks])
         masks = np.stack([mask for _, mask in looks]).view(np.bool_)
+        if not with_games:
+            return [observations, masks]
         games = Games(np.zeros(len(looks), np.int64), np.full(len(looks), not view.has_moved), 1)
-        return [observations, masks, games][: 2 + takes_games(hook)]
+        return [observations, masks, games]
+
+    return arguments
+
+
+def likeliest_moves(handle: AgentHandle, view: View) -> dict[str, float] | None:
+    """The agent's `move_probabilities`, or None if it only chooses."""
+    agent = handle.agent
+    if not isinstance(agent, BaseAgent):
+        return None
+    arguments = _asking(handle, view, agent.action_probabilities)
 
     def policy(positions: list[Records]) -> NDArray[np.float64] | None:
-        given = arguments(agent.action_probabilities, positions)
+        given = arguments(positions)
         if type(agent) is BuiltIn and agent.name == "random":
             return given[1] / given[1].sum(axis=1, keepdims=True)
         return probabilities_of(agent, *given)
 
-    value = None
-    if isinstance(agent, BaseAgent):
-        values = values_of(agent, *arguments(agent.state_values, [view._states]))
-        value = None if values is None else float(values[0])
-        if probabilities := move_probabilities(view, policy):
-            return Opinion(probabilities, value, "policy")
-    if seed is not None:
-        handle.new_game(seed)
-    move = spec.notation.spell(view._checked(handle.choose(view)))
-    return Opinion({move: 1.0}, value, "choice")
+    return move_probabilities(view, policy)
 
 
 def move_probabilities(view: View, policy: Policy) -> dict[str, float] | None:
@@ -165,10 +184,9 @@ def move_probabilities(view: View, policy: Policy) -> dict[str, float] | None:
                 if spec.notation.is_whole(actions):
                     moves[spec.notation.spell(actions)] += share
                     continue
-                first_order = first_orders.setdefault(frozenset(actions), actions)
-                further[first_order] += share
-                if first_order not in positions:
-                    positions[actions] = copy_states(positions[begun])
-                    spec.loops.act(positions[actions], action)
+                further[first_orders.setdefault(frozenset(actions), actions)] += share
         reach = further
+        for actions in reach:
+            positions[actions] = copy_states(positions[actions[:-1]])
+            spec.loops.act.unchecked(positions[actions], actions[-1])
     return dict(sorted(moves.items(), key=lambda item: -item[1]))

@@ -5,6 +5,7 @@ or `package.module:Class`. The parameter `label` sets what tables call the agent
 """
 
 import contextlib
+import copy
 import os
 import pkgutil
 import re
@@ -18,16 +19,18 @@ from quatorze.agents.builtin import BuiltIn, built_in_names
 from quatorze.agents.global_state import made_reproducibly
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.moves import WithChoose
-from quatorze.agents.protocol import has_act, has_choose
+from quatorze.agents.protocol import has_act, has_choose, has_new_game
 from quatorze.agents.tabular import Equilibrium, is_equilibrium
 from quatorze.agents.users import CLASS, load_users_agent
 from quatorze.envs.core.rng import check_seed
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError, WrongType, quoted, unknown
-from quatorze.envs.io.parsing import parse_assignments
+from quatorze.envs.io.parsing import parse_assignments, split_assignments, unbracketed
 
-PRETRAINED = "pretrained"
+PRETRAINED, EXPERT, LOOKAHEAD = "pretrained", "expert", "lookahead"
+SHIPPED = EXPERT, PRETRAINED  # the networks in the package, the strongest first
+_LATER_NAMES = EXPERT, LOOKAHEAD  # than the first release
 MIXTURE_FILE = "mixture.json"  # in a league's folder
 _PARAMETERS = re.compile(r":(?=\s*[A-Za-z_]\w*\s*=)")
 
@@ -90,6 +93,25 @@ def as_agent(live: Any) -> Any:
     return make_agent(live) if _is_sb3_model(live) and not plays else live
 
 
+def inner_agent(given: Any, owner: str) -> Any:
+    """The object that plays inside another agent, such as a mixture, for a name or a live one."""
+    named = name_of(given) is not None
+    agent = _unwrapped(make_agent(given, seed=0) if named else as_agent(given))
+    if isinstance(agent, type) or not (has_act(agent) or has_choose(agent)):
+        raise WrongType(f"{quoted(given)} is no agent, so it cannot be a member of {owner}")
+    if named or not has_new_game(agent):
+        return agent
+    try:  # or it could also sit in another seat, with one memory for both
+        return copy.deepcopy(agent)
+    except Exception as error:  # copying can raise anything
+        raise InputError(f"cannot copy {label_of(given)} for {owner}: {error}") from None
+
+
+def our_names() -> list[str]:
+    """The names of all the agents that come in the package."""
+    return [*built_in_names(), PRETRAINED, EXPERT, LOOKAHEAD]
+
+
 def _is_sb3_model(given: object) -> bool:
     module = sys.modules.get("stable_baselines3.common.base_class")
     return isinstance(given, getattr(module, "BaseAlgorithm", ()))
@@ -125,7 +147,7 @@ def split_name(name: str) -> tuple[str, dict[str, Any]]:
     # A path may itself hold what looks like parameters, as in run:lr=0.1/bots.py:Agent.
     ends = [*(colon.start() for colon in _PARAMETERS.finditer(name)), len(name)]
     end = next((end for end in reversed(ends) if _is_on_disk(name[:end].strip())), ends[0])
-    pairs = name[end + 1 :].split(",") if name[end:] else []
+    pairs = split_assignments(name[end + 1 :]) if name[end:] else []
     return name[:end].strip(), parse_assignments(pairs, as_text=("label",))
 
 
@@ -151,7 +173,15 @@ def relocated(name: str, folder: Path, new_folder: Path | None = None) -> str:
     """
     name = name.strip()
     prefix = name[:4] if name.lower().startswith("sb3:") else ""
-    if name.partition(":")[0].strip().lower() in (*built_in_names(), PRETRAINED):
+    if (ours := our_name(name.partition(":")[0].strip())) == LOOKAHEAD:
+        given = split_name(name)[1]
+        inner = {
+            key: unbracketed(str(given[key])) for key in ("policy", "opponent") if key in given
+        }
+        moved_to = {key: relocated(one, folder, new_folder) for key, one in inner.items()}
+        changed = {key: f"({new})" for key, new in moved_to.items() if new != inner[key]}
+        return with_parameters(name, **changed) if changed else name
+    if ours:
         return name
     ends = [*(colon.start() for colon in re.finditer(":", name)), len(name)]
     for end in reversed([end for end in ends if end > len(prefix)]):
@@ -174,20 +204,37 @@ def relocated(name: str, folder: Path, new_folder: Path | None = None) -> str:
 def may_run_code(name: str) -> bool:
     """False only for a built-in or a file of data, with no parameter that could name code."""
     base, given = split_name(name)
-    known = base.lower() in (*built_in_names(), PRETRAINED)
+    known = bool(our_name(base))
     is_data = os.path.exists(base) and not base.lower().startswith("sb3:")
     has_text = any(isinstance(given[key], str) for key in given.keys() - {"label"})
     trusts = any(key.lower() == "trust" and given[key] is True for key in given)
     return has_text or trusts or not (known or is_data)
 
 
+def our_name(base: str) -> str:
+    """The packaged agent that this names, or "".
+
+    A user's file or run may be older than a name in `_LATER_NAMES`, so it comes first.
+    """
+    name = base.lower()
+    theirs = name in _LATER_NAMES and (
+        os.path.isfile(base) or any(Path(base).glob("*.safetensors"))
+    )
+    return name if name in our_names() and not theirs else ""
+
+
 def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
     if base.lower() in built_in_names():
         return BuiltIn(base.lower(), parameters.pop("seed", seed), **parameters)
-    if base.lower() == PRETRAINED:
-        from quatorze.agents.neural.shipped import Pretrained
+    if (ours := our_name(base)) in SHIPPED:
+        from quatorze.agents.neural.shipped import Shipped
 
-        return Pretrained(parameters.pop("seed", seed), parameters)
+        return Shipped(ours, parameters.pop("seed", seed), parameters)
+    if ours == LOOKAHEAD:
+        # It loads its policy by name, so its module imports this one.
+        return pkgutil.resolve_name("quatorze.agents.lookahead.agent:Lookahead.named")(
+            seed, parameters
+        )
     if base.lower().startswith("sb3:"):
         from quatorze.agents.neural.sb3 import from_file  # imports torch
 
@@ -205,11 +252,10 @@ def _make(base: str, seed: int | None, parameters: dict[str, Any]) -> Any:
 
         return SavedPolicy.load(Path(path), seed, parameters)
     head = base.partition(":")[0].strip().lower()
-    known = [*built_in_names(), PRETRAINED]
-    if head in known:
+    if head in our_names() and not (head in _LATER_NAMES and CLASS.fullmatch(base)):
         raise InputError(f"{quoted(base)}: parameters are written as in {head}:name=value")
     if found := CLASS.fullmatch(base):
         return load_users_agent(found["home"], found["name"], seed, parameters)
     if re.search(r"[/\\.]", base):
         raise InputError(f"there is no file or folder {base!r} to load an agent from")
-    raise unknown("agent", base, known)
+    raise unknown("agent", base, our_names())

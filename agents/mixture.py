@@ -1,6 +1,5 @@
 """An agent that draws one of its members for each game, and the file that stores it."""
 
-import copy
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -17,14 +16,13 @@ from quatorze.agents.compiled.agent import CompiledAgent
 from quatorze.agents.handle import mode_of
 from quatorze.agents.loading import (
     MIXTURE_FILE,
-    as_agent,
+    inner_agent,
     label_of,
-    make_agent,
     may_run_code,
     name_of,
     relocated,
 )
-from quatorze.agents.moves import WithChoose, check_view, choose_by_acting
+from quatorze.agents.moves import check_view, choose_by_acting
 from quatorze.agents.protocol import has_act, has_choose, has_new_game
 from quatorze.agents.sources import agents_within, has_our_class
 from quatorze.envs.core.game import View
@@ -83,7 +81,7 @@ class Mixture(BaseAgent):
             raise WrongType(f"a mixture's members must be a list, not {quoted(members)}")
         whole_number("the number of a mixture's members", len(members), 1, MAX_MEMBERS)
         self.members, self.weights = list(members), _probabilities(weights, len(members))
-        self.inner_agents = [_made(member) for member in members]
+        self.inner_agents = [inner_agent(member, "a mixture") for member in members]
         self._hooks = [hooks_of(agent) for agent in self.inner_agents]
         drawn = np.flatnonzero(self.weights).tolist()
         self.history = max(self._hooks[number].history for number in drawn)
@@ -262,17 +260,3 @@ def _probabilities(weights: Any, members: int) -> list[float]:
     if not (total := math.fsum(checked)):
         raise InputError("a mixture needs a weight above 0")
     return [weight / total for weight in checked]
-
-
-def _made(member: Any) -> Any:
-    named = name_of(member) is not None
-    agent = make_agent(member, seed=0) if named else as_agent(member)
-    agent = agent.agent if isinstance(agent, WithChoose) else agent
-    if isinstance(agent, type) or not (has_act(agent) or has_choose(agent)):
-        raise WrongType(f"{quoted(member)} is no agent, so it cannot be a member of a mixture")
-    if named or not has_new_game(agent):
-        return agent
-    try:  # or it could also sit in another seat, with one memory for both
-        return copy.deepcopy(agent)
-    except Exception as error:  # copying can raise anything
-        raise InputError(f"cannot copy {label_of(member)} for a mixture: {error}") from None

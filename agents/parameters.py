@@ -4,7 +4,8 @@ from typing import Any
 
 from quatorze.agents.builtin import BuiltIn, built_ins
 from quatorze.agents.compiled.agent import CompiledAgent
-from quatorze.agents.loading import make_agent, name_of
+from quatorze.agents.loading import LOOKAHEAD, make_agent, name_of
+from quatorze.agents.lookahead.agent import Lookahead
 from quatorze.envs.core.registry import game_name
 from quatorze.envs.io.errors import InputError, one_of, quoted
 
@@ -21,7 +22,10 @@ def parameters_of(name: Any, game: str) -> dict[str, float]:
     """
     game, agent = game_name(game), name
     if (text := name_of(name)) is not None:
-        agent = make_agent(text if ":" in text else one_of(f"{game} agent", text, built_ins(game)))
+        names = [*built_ins(game), LOOKAHEAD]
+        agent = make_agent(text if ":" in text else one_of(f"{game} agent", text, names))
+    if isinstance(agent, Lookahead):
+        return agent.settings(game)
     if not isinstance(agent, BuiltIn | CompiledAgent):
         raise InputError(
             f"only built-in agents and compiled heuristics list their parameters: {quoted(name)} "

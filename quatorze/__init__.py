@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from quatorze.agents.compiled.agent import compiled
     from quatorze.agents.inspection import Opinion, inspect
     from quatorze.agents.loading import make_agent
+    from quatorze.agents.lookahead.agent import Lookahead
     from quatorze.agents.mixture import Mixture
     from quatorze.agents.moves import build_move
     from quatorze.agents.parameters import parameters_of
     from quatorze.agents.protocol import Agent, BatchAgent
+    from quatorze.api.analysing import analyse
     from quatorze.api.comparing import ForfeitWarning, match, open_results, tournament
     from quatorze.api.datasets import read_dataset, write_dataset
     from quatorze.api.envs import make_batch, make_vec_env
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from quatorze.api.solving import solve
     from quatorze.api.sweeps import sweep
     from quatorze.api.tuning import tune
+    from quatorze.benchmarks.analysis.games import Analysis
     from quatorze.benchmarks.exact.exploitability import ExactExploitation
     from quatorze.benchmarks.exact.solving import Solution
     from quatorze.envs.core.game import Game, View, new_game
@@ -48,6 +51,7 @@ __all__ = [
     "MMD",
     "PPO",
     "Agent",
+    "Analysis",
     "BaseAgent",
     "BatchAgent",
     "Evaluation",
@@ -58,6 +62,7 @@ __all__ = [
     "Games",
     "IllegalMove",
     "InputError",
+    "Lookahead",
     "Minibatch",
     "Mixture",
     "Opinion",
@@ -65,6 +70,7 @@ __all__ = [
     "TrainingProgress",
     "TrainingRun",
     "View",
+    "analyse",
     "build_move",
     "compiled",
     "definition",
@@ -93,6 +99,7 @@ __all__ = [
 
 _HOMES = {
     "agents.base": ("BaseAgent",),
+    "agents.lookahead.agent": ("Lookahead",),
     "agents.mixture": ("Mixture",),
     "agents.moves": ("build_move",),
     "envs.runtime.player": ("Games",),
@@ -101,6 +108,8 @@ _HOMES = {
     "agents.inspection": ("Opinion", "inspect"),
     "envs.core.prompts": ("rules_text",),
     "agents.protocol": ("Agent", "BatchAgent"),
+    "api.analysing": ("analyse",),
+    "benchmarks.analysis.games": ("Analysis",),
     "api.comparing": ("ForfeitWarning", "match", "open_results", "tournament"),
     "api.datasets": ("read_dataset", "write_dataset"),
     "envs.io.errors": ("IllegalMove", "InputError"),

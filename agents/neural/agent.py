@@ -86,7 +86,7 @@ class NetworkAgent(BaseAgent):
         return hooks_of(self)
 
     def policy_for(self, definition: GameSpec, rules: Rules) -> "NetworkAgent":
-        """The agent that plays this game. Only `pretrained` has more than one."""
+        """The agent that plays this game. Only a shipped agent has more than one."""
         return self
 
 

@@ -1,4 +1,4 @@
-"""`pretrained`: the policies that come in the package, one for each kind of game."""
+"""`pretrained` and `expert`: the policies that come in the package, by the kind of game."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,15 +20,14 @@ from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError
 
-FOLDER = Path(__file__).parents[1] / "pretrained"
+FOLDERS = Path(__file__).parents[1]  # it has a folder for each name
 
 
-class Pretrained(BaseAgent):
+class Shipped(BaseAgent):
     """Plays each game with the policy that was trained for its essential rules."""
 
-    label = "pretrained"
-
-    def __init__(self, seed: int | None, given: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, seed: int | None, given: Mapping[str, Any]) -> None:
+        self.label = self._name = name
         (self.deterministic,) = switches(given, deterministic=True)
         self._policies: dict[str, SavedPolicy] = {}
         self.new_game(seed)
@@ -41,11 +40,11 @@ class Pretrained(BaseAgent):
     def _policy(self, game: str, essentials: Mapping[str, Any]) -> SavedPolicy:
         name = "-".join(map(str, (game, *essentials.values())))
         if name not in self._policies:
-            path = FOLDER / f"{name}.safetensors"
+            path = FOLDERS / self._name / f"{name}.safetensors"
             if not path.is_file():
                 rules = ", ".join(f"{rule}={value}" for rule, value in essentials.items())
                 raise InputError(
-                    f"pretrained has no policy for {game} with {rules}. Train one with "
+                    f"{self._name} has no policy for {game} with {rules}. Train one with "
                     "`quatorze train`, or choose another agent, such as heuristic"
                 )
             self._policies[name] = SavedPolicy(

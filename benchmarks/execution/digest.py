@@ -16,6 +16,7 @@ from quatorze.agents.base import BaseAgent
 from quatorze.agents.builtin import BuiltIn
 from quatorze.agents.compiled.agent import CompiledAgent
 from quatorze.agents.handle import is_ours
+from quatorze.agents.lookahead.agent import Lookahead
 from quatorze.agents.mixture import Mixture
 from quatorze.agents.moves import WithChoose
 from quatorze.agents.sources import is_installed
@@ -90,6 +91,8 @@ class Digest:
             return self(value.table), value.deterministic
         if isinstance(value, Mixture):
             return self(value.inner_agents), value.weights
+        if isinstance(value, Lookahead):
+            return self(value.inner_agents), value.identity(self._spec, self._rules)
         if is_ours(value) and isinstance(value, BaseAgent):
             return self._built_in(value)
         if type(value).__module__.partition(".")[0] in ("logging", "threading", "quatorze"):

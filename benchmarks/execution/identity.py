@@ -9,6 +9,7 @@ from typing import Any
 
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import label_of, load_agent, split_name
+from quatorze.agents.lookahead.agent import Lookahead
 from quatorze.agents.mixture import Mixture
 from quatorze.agents.sources import file_hash, is_ours
 from quatorze.benchmarks.execution.digest import Digest, hash_of
@@ -35,6 +36,14 @@ def describe(handle: AgentHandle) -> Description:
         _, version, parameters = agent.identity(handle.spec.name)
     if isinstance(agent, Mixture):
         parameters = dict(zip(map(label_of, agent.members), agent.weights, strict=True))
+    if isinstance(agent, Lookahead):
+        search = agent.search_for(handle.spec, handle.rules)
+        version, _, settings = agent.identity(handle.spec, handle.rules)
+        parameters = {
+            "policy": search.policy.label,
+            "opponent": search.opponent.handle.label,
+            **settings,
+        }
     files = {name: known for name, (_, known) in handle.files.items()}
     if isinstance(path := held.get("path"), Path) and path.is_file() and handle.ours:
         files[os.fspath(path)] = file_hash(path)
@@ -54,14 +63,16 @@ def _given_parameters(handle: AgentHandle) -> dict[str, Any]:
 
 
 def agent_hash(handle: AgentHandle, kernels: Mapping[str, str] | None = None) -> str:
-    agent, digest = handle.agent, Digest(handle.spec, handle.rules, kernels)
+    agent, spec, rules = handle.agent, handle.spec, handle.rules
+    digest = Digest(spec, rules, kernels)
     if handle.ours:
         return hash_of(digest(agent))
-    if isinstance(agent, Mixture):  # a user's member is known as it would be alone
+    if isinstance(agent, Mixture | Lookahead):  # a user's member is known as it would be alone
         pairs = zip(agent.members, agent.inner_agents, strict=True)
         members = [made if is_ours(made) else given for given, made in pairs]
-        handles = [load_agent(one, handle.spec, handle.rules, reproducible=True) for one in members]
-        return hash_of([agent_hash(one, kernels) for one in handles], agent.weights)
+        handles = [load_agent(one, spec, rules, reproducible=True) for one in members]
+        own = agent.weights if isinstance(agent, Mixture) else agent.identity(spec, rules)
+        return hash_of([agent_hash(one, kernels) for one in handles], own)
     state = digest.attributes(agent)
     if handle.name:
         # What differs each time that it is made, such as the time of day, says nothing.

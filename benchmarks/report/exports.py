@@ -12,7 +12,7 @@ import numpy as np
 
 from quatorze.benchmarks.match.deals import DealSchedule, GameResults
 from quatorze.benchmarks.match.match_stats import Performance, record_of
-from quatorze.benchmarks.match.results import MatchResult
+from quatorze.benchmarks.match.results import MAX_DEALS, MatchResult
 from quatorze.benchmarks.match.standings import TournamentResult
 from quatorze.benchmarks.match.store import Store, reading
 from quatorze.benchmarks.report import latex
@@ -117,9 +117,10 @@ class Results:
         with reading(self.folder) as store:
             self._schedule = store.schedule()
 
-    def _chunks(self) -> Iterator[tuple[int, tuple[str, ...], GameResults]]:
+    def _chunks(self, most: int = MAX_DEALS) -> Iterator[tuple[int, tuple[str, ...], GameResults]]:
         with reading(self.folder) as store:
             line_ups, deals = store.last_command()
+            deals = min(deals, most)
             for number, agents in line_ups.items():
                 first = 0
                 while first < deals and store.deals_at(agents, first):
@@ -169,9 +170,14 @@ class Results:
 
     def records(self) -> Iterator[dict[str, Any]]:
         """In the order of `games`."""
-        for _, agents, results in self._chunks():
-            for row in range(len(results.endings)):
-                yield record_in(self._schedule, agents, results, results.first * len(agents) + row)
+        return (record for _, _, record in self.first_records(MAX_DEALS))
+
+    def first_records(self, deals: int) -> Iterator[tuple[str, int, dict[str, Any]]]:
+        """The id, deal and record of each game in every line-up's first deals."""
+        for number, agents, results in self._chunks(deals):
+            for game in results.first * len(agents) + np.arange(len(results.endings)):
+                record = record_in(self._schedule, agents, results, int(game))
+                yield f"t{number}g{game}", int(game) // len(agents), record
 
     def record(self, game: str) -> dict[str, Any]:
         found = re.fullmatch(r"t([0-9]{1,9})g([0-9]{1,12})", str(game).strip().lower())

@@ -22,22 +22,25 @@ TEMPLATES = Environment(
 )
 
 
-def games_section(games: Sequence[tuple[str, Game]], seat: int | None = None) -> Markup:
+def games_section(
+    games: Sequence[tuple[str, Game]], seat: int | None = None, every_move: bool = False
+) -> Markup:
     """Captioned games, finished or not, with all cards open unless a seat is given.
 
-    The fragment carries its own style and script, and asks nothing of the network.
+    The fragment carries its own style and script, and asks nothing of the network. With
+    `every_move` it also stops at moves that change nothing to be seen.
     """
     if not games:
         return Markup()
     cards: set[str] = set()
-    packed = []
+    options = []
     for caption, game in games:
-        tables = list(scenes_of(game, seat))
+        tables = list(scenes_of(game, seat, every_move))
         groups = {group for table in tables for row in table.rows for group in row.groups}
         cards.update(card for group in groups for card in group.cards)
-        packed.append((caption, _packed(tables)))
-    art = _packed({"marks": MARKS, "faces": {card: face(card) for card in sorted(cards)}})
-    return Markup(TEMPLATES.get_template("games.html").render(games=packed, art=art))
+        options.append((caption, packed(tables)))
+    art = packed({"marks": MARKS, "faces": {card: face(card) for card in sorted(cards)}})
+    return Markup(TEMPLATES.get_template("games.html").render(games=options, art=art))
 
 
 def games_page(title: str, games: Sequence[tuple[str, Game]], seat: int | None = None) -> str:
@@ -45,7 +48,7 @@ def games_page(title: str, games: Sequence[tuple[str, Game]], seat: int | None =
     return TEMPLATES.get_template("replay.html").render(title=title, section=section)
 
 
-def _packed(content: Any) -> str:
+def packed(content: Any) -> str:
     """One table is much like the last, so a game shrinks some thirty times."""
     text = json.dumps(content, separators=(",", ":"))
     return base64.b64encode(zlib.compress(text.encode(), 9)).decode()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from quatorze.agents.loading import load_agent
-from quatorze.agents.neural.shipped import FOLDER
+from quatorze.agents.neural.shipped import FOLDERS
 from quatorze.benchmarks.exact.cfr import DiscountedCfr
 from quatorze.benchmarks.exact.exploitability import exact_exploitability
 from quatorze.benchmarks.exact.progress import no_progress
@@ -31,7 +31,7 @@ def _form(**size: int) -> SequenceForm:
 
 def _asking(form: SequenceForm) -> Callable[[], object]:
     """The shipped network, by its probabilities, so that it is asked in every position."""
-    name = f"{FOLDER / 'piquet-classic.safetensors'}:any_rules=true,deterministic=false"
+    name = f"{FOLDERS}/pretrained/piquet-classic.safetensors:any_rules=true,deterministic=false"
     handle = load_agent(name, form.spec, form.rules)
     return lambda: exact_exploitability(handle)
 

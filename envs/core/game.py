@@ -56,6 +56,11 @@ class View(Position, ABC):
     def hand(self) -> tuple[str, ...]:
         """The seat's cards, by name."""
 
+    @property
+    @abstractmethod
+    def phase(self) -> str | None:
+        """What the seat is asked; None when it is not on turn."""
+
     @abstractmethod
     def preview(self, move: str) -> Any:
         """Tell what a move would do, as far as the seat can know beforehand.
@@ -280,6 +285,11 @@ class Game(Position):
             game._move_to(self._log.position(step))
             game._log.add(actions, game._states)
             yield game
+
+    def _take_back(self, step: int) -> None:
+        """Return to the position after this many moves."""
+        self._log.cut(step)
+        self._move_to(self._log.position(step))
 
     def copy(self) -> Self:
         """Copy the game.

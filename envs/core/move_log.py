@@ -53,6 +53,13 @@ class MoveLog:
             elif done == made:
                 self._recalls[seat] = recall, made, after
 
+    def cut(self, step: int) -> None:
+        """Forget all the steps after this one."""
+        del self.moves[step + 1 :], self._states[step + 1 :]
+        del self._actions[sum(map(len, self.moves)) :]
+        self._stacked = {at: made for at, made in self._stacked.items() if at <= step}
+        self._recalls = {}
+
     def position(self, step: int) -> Records:
         """A copy of the state after this step."""
         return states_from_bytes(self._states[step], self._spec.kernels.STATE)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from quatorze.envs.core.game import Game, start_game
@@ -99,6 +100,33 @@ def check_result(record: Mapping[str, Any], game: Game) -> None:
             raise InputError(
                 f"the record gives {key} {quoted(stated)}, but play gives {actual[key]}"
             )
+
+
+def checked_game(record: Mapping[str, Any]) -> Game:
+    """The record's game, whose result must be the one that it states."""
+    check_result(record, game := from_record(record, seed=0))
+    return game
+
+
+def field_of(record: Mapping[str, Any], name: str) -> object:
+    """The value of a key in any letter case, or None."""
+    return next((value for key, value in record.items() if key.strip().lower() == name), None)
+
+
+def read_games(file: Path, only: int | None = None) -> Iterator[tuple[int, dict[str, Any], Game]]:
+    """Each game of a file, or only one, with its number from 1 and its record."""
+    for number, record in enumerate(read_records(file), 1):
+        if only not in (None, number):
+            continue
+        try:
+            game = checked_game(record)
+        except InputError as error:
+            raise InputError(f"{file}, game {number}: {error}") from None
+        yield number, record, game
+        if only:
+            return
+    if only:
+        raise InputError(f"{file} has no game {only}; its last is game {number}")
 
 
 def _fields(what: str, given: object, keys: tuple[str, ...]) -> dict[str, Any]:

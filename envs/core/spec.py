@@ -17,6 +17,7 @@ from quatorze.envs.core.enumeration import Enumeration
 from quatorze.envs.core.events import Event, Transition
 from quatorze.envs.core.history import EVENT_BYTES, EventFormat, check_history
 from quatorze.envs.core.layout import Field, Layout
+from quatorze.envs.core.past import Past
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.scene import Scene
 from quatorze.envs.core.state import (
@@ -100,6 +101,8 @@ class GameSpec(Generic[V]):
         comment: The same as lines for a person, with reasons. A seat of None sees every card.
         draw: The scene, from one seat's view or from all views and the true state.
         rules_text, prompt: For a language model: the rules under some options, and a position.
+        rewind: Takes worlds resampled from a view back to before the other seats' last moves.
+        hidden_places: In a true state, the cards in each place that a seat cannot see.
         enumeration: For exact figures, if some rules make the game small enough.
         rules_version: Stored results name it. Raise it if a seed or a move changes its effect.
     """
@@ -120,6 +123,8 @@ class GameSpec(Generic[V]):
     draw: Callable[[Mapping[int, V], Record | None], Scene]
     rules_text: Callable[[Any], str]
     prompt: Callable[[V], str]
+    rewind: Callable[[V, Records], Past]
+    hidden_places: Callable[[Record, int], dict[str, tuple[str, ...]]]
     enumeration: Enumeration | None = None
     encoding_version: int = 0
     rules_version: int = 1

@@ -68,6 +68,16 @@ def make_folder(path: str | os.PathLike[str]) -> Path:
     return folder
 
 
+def check_new_file(path: Path, overwrite: bool, source: Path | None = None) -> None:
+    """Refuse, before any work, a file that may not be written. It is made from `source`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    if source and path.resolve() == source.resolve():
+        raise InputError(f"{path} is the file that is read; name another to write")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} is there already; give --overwrite to replace it")
+
+
 def refuse_existing(folder: Path, names: Iterable[str], what: str) -> None:
     """Before a folder is first used: nothing of the user's may be overwritten."""
     for name in names:

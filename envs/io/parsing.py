@@ -52,6 +52,22 @@ def parse_assignments(texts: Iterable[str], as_text: Container[str] = ()) -> dic
     return values
 
 
+def split_assignments(text: str) -> list[str]:
+    """Split at commas, except within a value in brackets, as in `a=(b=1,c=2),d=3`."""
+    parts: list[str] = []
+    for piece in text.split(","):
+        value = parts[-1].partition("=")[2].lstrip() if parts else ""
+        if value.startswith("(") and value.count("(") > value.count(")") and ")" in text:
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return parts
+
+
+def unbracketed(text: str) -> str:
+    return text[1:-1].strip() if text.startswith("(") and text.endswith(")") else text
+
+
 def value_of(text: str) -> Any:
     for kind in (int, float):
         with contextlib.suppress(ValueError):

@@ -3,6 +3,8 @@
 from quatorze.envs.core.spec import GameSpec, Kernels
 from quatorze.envs.le14.encoding import HIDDEN, OBSERVATION, observe, reveal, write_mask
 from quatorze.envs.le14.figures import FIGURES, count_action
+from quatorze.envs.le14.hidden.past import rewind
+from quatorze.envs.le14.hidden.places import hidden_places
 from quatorze.envs.le14.hidden.redaction import redact
 from quatorze.envs.le14.hidden.resampling import resample
 from quatorze.envs.le14.history import EVENTS, action_events, opening_events
@@ -52,4 +54,6 @@ SPEC = GameSpec(
     draw=describe,
     rules_text=rules_text,
     prompt=prompt,
+    rewind=rewind,
+    hidden_places=hidden_places,
 )

@@ -4,6 +4,8 @@ from quatorze.envs.core.spec import GameSpec, Kernels
 from quatorze.envs.piquet.encoding import HIDDEN, OBSERVATION, observe, reveal, write_mask
 from quatorze.envs.piquet.enumeration import ENUMERATION
 from quatorze.envs.piquet.figures import FIGURES, count_action
+from quatorze.envs.piquet.hidden.past import rewind
+from quatorze.envs.piquet.hidden.places import hidden_places
 from quatorze.envs.piquet.hidden.redaction import redact
 from quatorze.envs.piquet.hidden.resampling import resample
 from quatorze.envs.piquet.history import EVENTS, action_events, opening_events
@@ -53,5 +55,7 @@ SPEC = GameSpec(
     draw=describe,
     rules_text=rules_text,
     prompt=prompt,
+    rewind=rewind,
+    hidden_places=hidden_places,
     enumeration=ENUMERATION,
 )

@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from quatorze.envs.core.state import state_dtype
-from quatorze.envs.jit.arrays import Of, Record
+from quatorze.envs.jit.arrays import Of, Record, Records
 
 RANKS = "6789TJQKA"
 SUITS = "CDHS"
@@ -111,3 +111,4 @@ STATE = state_dtype(
     ("pack", "i1", (CARDS,)),
 )
 State = Annotated[Record, Of(STATE)]
+States = Annotated[Records, Of(STATE, 1)]

@@ -40,13 +40,13 @@ def scene_of(game: Game, seat: int | None) -> Scene:
     return draw({seat: view}, None)._replace(news=tuple(news))
 
 
-def scenes_of(game: Game, seat: int | None = None) -> Iterator[Scene]:
-    """The scene at the deal and after each move, skipping moves that the seat cannot notice."""
+def scenes_of(game: Game, seat: int | None = None, every_move: bool = False) -> Iterator[Scene]:
+    """The scene at the deal and after each move; by default only those that the seat notices."""
     if (moves := moves_made(game)) > MAX_MOVES:
         raise InputError(f"a game of {moves:,} moves is past the limit of {MAX_MOVES:,} to draw")
     last = None
     for number, replayed in enumerate(game._replayed()):
         scene = scene_of(replayed, seat)._replace(news=tuple(comment(game, seat, number)))
-        if scene.news or scene[:-1] != last:
+        if every_move or scene.news or scene[:-1] != last:
             yield scene
         last = scene[:-1]

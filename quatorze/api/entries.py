@@ -17,6 +17,7 @@ from quatorze.agents.loading import (
     split_name,
     with_parameters,
 )
+from quatorze.agents.tabular import is_equilibrium
 from quatorze.benchmarks.match.deals import DealSchedule
 from quatorze.benchmarks.match.schedule import MAX_AGENTS, Entry
 from quatorze.envs.core.registry import game_name
@@ -76,7 +77,7 @@ def _caveats(label: str, members: Sequence[Any]) -> list[str]:
 
 def _is_policy(path: Path) -> bool:
     file = path if path.suffix == ".safetensors" else path / "best.safetensors"
-    return os.path.isfile(file)
+    return os.path.isfile(file) and not is_equilibrium(file)
 
 
 def _reserved_names() -> list[str]:

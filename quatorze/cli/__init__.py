@@ -5,6 +5,7 @@ import sys
 import typer
 
 from quatorze.cli import (
+    analyse,
     bench,
     compare,
     dataset,
@@ -38,6 +39,7 @@ for module in (
     tune,
     play,
     replay,
+    analyse,
     dataset,
     bench,
 ):

@@ -195,7 +195,7 @@ def tournament(
         Option(metavar="RUN", help="Enter every snapshot of this run; may be repeated."),
     ] = None,
     built_ins: Annotated[
-        bool, Option("--built-ins", help="Enter every built-in agent of the game.")
+        bool, Option("--built-ins", help="Enter the built-ins, except expert and lookahead.")
     ] = False,
     field: Annotated[
         bool,

@@ -58,6 +58,7 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
 
     def update(done: int, total: int, note: str = "") -> None:
         nonlocal tenths
+        tenths = min(tenths, 10 * done // total)  # a later stage starts again
         bar.update(task, completed=done, total=total, note=note)
         if note and not console.is_terminal and 10 * done // total > tenths:
             tenths = 10 * done // total

@@ -13,7 +13,7 @@ from typer import Exit, Option
 
 import quatorze
 from quatorze.cli.options import AGENT_HELP, GameName, RuleTexts, assignments
-from quatorze.cli.replay import field_of, note_of, tolerate_any_text
+from quatorze.cli.replay import note_of, tolerate_any_text
 from quatorze.envs.io.errors import InputError, whole_number
 from quatorze.envs.io.files import make_folder, write_json
 
@@ -61,7 +61,8 @@ def play(
     note = f"a person as player {seat}, against {', '.join(opponents)}"
 
     def save() -> None:
-        write_json(path, {"note": note, "players": session.players, **current.record()})
+        undone = f"; moves taken back: {session.undone}" * bool(session.undone)
+        write_json(path, {"note": note + undone, "players": session.players, **current.record()})
 
     tolerate_any_text()
     if sys.stdin.isatty():
@@ -102,6 +103,7 @@ def _resumed(path: Path, name: str, seed: int) -> tuple["Game", int]:
 def _seat_of_person(record: dict[str, object]) -> int | None:
     """From the record's players, or from the note of a record that has none."""
     from quatorze.cli.terminal import PERSON
+    from quatorze.envs.core.records import field_of
 
     players = field_of(record, "players")
     names = [str(name).strip().lower() for name in players] if isinstance(players, list) else []

@@ -2,7 +2,6 @@
 
 import io
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +10,7 @@ from typer import Argument, Option
 from quatorze.cli.options import Json
 from quatorze.cli.output import print_json
 from quatorze.envs.io.errors import InputError, quoted
-from quatorze.envs.io.files import make_folder, write_atomically
+from quatorze.envs.io.files import check_new_file, make_folder, write_atomically
 
 if TYPE_CHECKING:
     from quatorze.envs.core.game import Game
@@ -31,6 +30,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Show recorded games move by move, and check their stated results."""
+    from quatorze.envs.core.records import read_games
     from quatorze.envs.render.replay import check_seat
 
     tolerate_any_text()
@@ -38,13 +38,11 @@ def replay(
     if len({path.resolve() for path in (file, *outputs)}) <= len(outputs):
         raise InputError("the record, the GIF and the page must be different files")
     for path in outputs:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder; name a file to write")
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} is there already; give --overwrite to replace it")
+        check_new_file(path, overwrite)
 
     kept: list[tuple[str, Game]] = []
-    for number, note, game in _read_games(file, only):
+    for number, record, game in read_games(file, only):
+        note = note_of(record)
         viewer_seat = check_seat(
             "--seat", int(seat) if _is_number(seat) else seat, game.num_players
         )
@@ -79,31 +77,9 @@ def _is_number(text: str) -> bool:
     return text.strip().isdecimal() and len(text) < 10
 
 
-def _read_games(file: Path, only: int | None = None) -> Iterator[tuple[int, str, "Game"]]:
-    """Each game with its number and note."""
-    from quatorze.envs.core.records import check_result, from_record, read_records
-
-    for number, record in enumerate(read_records(file), 1):
-        if only not in (None, number):
-            continue
-        try:
-            game = from_record(record, seed=0)
-            check_result(record, game)
-        except InputError as error:
-            raise InputError(f"{file}, game {number}: {error}") from None
-        yield number, note_of(record), game
-        if only:
-            return
-    if only:
-        raise InputError(f"{file} has no game {only}; its last is game {number}")
-
-
-def field_of(record: dict[str, object], name: str) -> object:
-    """The value of a key in any letter case, or None."""
-    return next((value for key, value in record.items() if key.strip().lower() == name), None)
-
-
 def note_of(record: dict[str, object]) -> str:
+    from quatorze.envs.core.records import field_of
+
     return str(field_of(record, "note") or "")
 
 

@@ -5,9 +5,17 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
 
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import load_agent
+from quatorze.agents.lookahead.agent import Lookahead, as_lookahead
+from quatorze.agents.lookahead.review import appraise
+from quatorze.agents.lookahead.search import Search
+from quatorze.benchmarks.analysis.moves import alternatives
+from quatorze.cli.output import with_interval
 from quatorze.envs.core.game import Game
 from quatorze.envs.core.rng import key_for
 from quatorze.envs.io.errors import IllegalMove, InputError, WrongType
@@ -15,13 +23,14 @@ from quatorze.envs.render.replay import comment, moves_made, scene_of
 
 _HELP = """\
 Where every legal move begins with the same word, that word may be left out.
-hint     what an agent would do here
+hint     what an agent would do here, and the chance of winning after the best moves
+undo     take back your last move, and the replies to it
 moves    list the legal moves; `moves meld` lists those that contain that text
 table    show the table again
 score    show the score sheet
 history  show the moves so far
 quit     save the game and leave, as Ctrl-C and the end of input do"""
-_MOVES_LISTED = 100
+_MOVES_LISTED, _MOVES_VALUED = 100, 5
 PERSON = "person"  # among a record's players
 
 
@@ -30,6 +39,7 @@ class TerminalSession:
         self, game: Game, seat: int, opponents: Sequence[str], hint: str, seed: int
     ) -> None:
         self.game, self.seat, self._seed = game, seat, seed
+        self.undone = 0
         others = [(seat + n) % game.num_players for n in range(1, game.num_players)]
         if len(opponents) > len(others):
             raise InputError(
@@ -96,6 +106,7 @@ class TerminalSession:
         commands: dict[str, Callable[[], None]] = {
             "help": lambda: print(f"{self.game.definition.notation.MOVES_HELP}\n\n{_HELP}"),
             "hint": self._hint,
+            "undo": self._undo,
             "table": lambda: print(self.game.view()),
             "score": lambda: print(scene_of(self.game, self.seat).sheet),
             "history": self._history,
@@ -143,8 +154,39 @@ class TerminalSession:
         try:
             move = self._play_agent_move(self.game.copy())
             print(f"Hint from {self._agents[self.seat].label}: {move}")
+            if len(self.game.legal_moves()) > 1:
+                self._print_values(move)
         except InputError as error:
             print(f"No hint: {error}")
+
+    @cached_property
+    def _search(self) -> Search:
+        """On top of the hint agent, unless that one is too slow to play rollouts."""
+        hinter = self._agents[self.seat]
+        slow = hinter.mode == "choose" or (hinter.policy and hinter.policy.slow)
+        own = isinstance(hinter.agent, Lookahead) or not slow
+        judge = as_lookahead(hinter.name) if own else Lookahead()
+        return judge.search_for(self.game.definition, self.game.rules)
+
+    def _print_values(self, hinted: str) -> None:
+        view, spec = self.game.view(), self.game.definition
+        hinted = spec.notation.spell(spec.parse(hinted))
+        rng = np.random.default_rng(key_for(self._seed, "hint", moves_made(self.game)) % 2**64)
+        valued = alternatives(appraise(self._search, view, hinted, rng))
+        valued.sort(key=lambda one: -one.value)
+        shown = [one for n, one in enumerate(valued) if n < _MOVES_VALUED or one.move == hinted]
+        print(f"Your chance of winning, if {self._search.policy.label} played on in every seat:")
+        for one in shown:
+            print(f"  {with_interval(one.value, one.interval, 2)}  {one.move}")
+
+    def _undo(self) -> None:
+        steps = [n for n, before in enumerate(self.game._replayed()) if before.to_move == self.seat]
+        if len(steps) < 2:
+            print("You have no move to take back.")
+            return
+        self.game._take_back(steps[-2])
+        self.undone += 1
+        print(f"Your last move is taken back.\n\n{self.game.view()}")
 
     def _list_moves(self, text: str) -> None:
         moves = [move for move in self.game.legal_moves() if text in move.lower()]

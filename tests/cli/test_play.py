@@ -220,3 +220,35 @@ def test_replay_for_one_seat_and_as_files(tmp_path):
     with Image.open(gif) as image:
         assert image.n_frames == 4
     assert "&lt;b&gt;" in page.read_text() and "<b>" not in page.read_text()
+
+
+@pytest.mark.parametrize("hinter", ["greedy", "search:worlds=2", "lookahead:policy=ruff,worlds=8"])
+def test_a_hint_values_the_best_moves_and_its_own(hinter, tmp_path):
+    options = "--seed", 1, "--rule", "elder=0", "--out", tmp_path, "--hint", hinter
+    text = run("play", "piquet", *options, typed="hint\n")
+    valued = re.findall(r"^  (\S+) \[(\S+), (\S+)\]  (exchange .*)", text, re.M)
+    assert re.search("Hint from .*: (.*)", text)[1] in [move for *_, move in valued]
+    assert len(valued) >= 5 and all(low <= value <= high for value, low, high, _ in valued)
+    policy = {"g": "greedy", "s": "expert", "l": "ruff"}[hinter[0]]
+    assert f"if {policy} played on" in text
+
+
+@every_game
+def test_undo_takes_back_a_move_and_its_replies_even_after_resuming(game, tmp_path):
+    whole = greedy_game(game, 5)
+    mine = [
+        (number, whole.definition.notation.spell(whole._log.moves[number + 1]))
+        for number, before in enumerate(whole._replayed())
+        if before.to_move == 0
+    ]
+    moves = [move for _, move in mine]
+    options = "--seed", 5, *GREEDY, "--out"
+    typed = ["undo", *moves[:3], "undo", "undo", *moves[1:4], "undo"]
+    text = run("play", game, *options, tmp_path / "a.json", typed="\n".join(typed) + "\n")
+    assert "no move to take back" in text and "Refused" not in text
+    record = saved(tmp_path / "a.json")
+    assert record["moves"] == whole.record()["moves"][: mine[3][0] + 1]
+    assert record["note"].endswith("moves taken back: 3")
+    typed = "\n".join(["undo", *moves[2:]]) + "\n"
+    run("play", game, "--resume", tmp_path / "a.json", *options, tmp_path / "b.json", typed=typed)
+    assert saved(tmp_path / "b.json")["moves"] == whole.record()["moves"]

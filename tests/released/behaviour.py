@@ -9,6 +9,7 @@ from pathlib import Path
 
 import quatorze
 from quatorze.agents.builtin import built_ins
+from quatorze.agents.lookahead.agent import VERSION as LOOKAHEAD_VERSION
 
 FOLDER = Path(__file__).parents[1] / "stored" / "behaviour"
 RULES = {
@@ -36,12 +37,14 @@ VARIANTS = {
     }
 }
 SMALL = {"search": "search:worlds=3", "ismcts": "ismcts:iterations=30"}
+SMALL["lookahead"] = "lookahead:policy=greedy,worlds=8,candidates=4,samples=4"
 
 
 def subjects():
     """Each game with "rules" or an agent's name, and the file for its present version."""
     for game in quatorze.GAMES:
         versions = {name: spec.version for name, spec in built_ins(game).items()}
+        versions["lookahead"] = LOOKAHEAD_VERSION
         versions["rules"] = quatorze.definition(game).rules_version
         for name, version in versions.items():
             yield game, name, FOLDER / f"{game}-{name}-{version}.jsonl"

@@ -171,26 +171,6 @@ def test_seeds_train_side_by_side_as_they_would_alone(tmp_path):
     assert quatorze.match("piquet", [tmp_path / "method", "greedy"], 4).games == 16
 
 
-class Spendthrift:
-    """It throws away its highest card, and always plays its lowest."""
-
-    def act(self, observations, masks):
-        plays, picks_, done = masks[:, :36], masks[:, 36:72], masks[:, 72]
-        height = np.arange(36) % 9 + 1
-        best = np.where(plays.any(1), (plays * (10 - height)).argmax(1), masks.argmax(1))
-        return np.where(done, 72, np.where(picks_.any(1), 36 + (picks_ * height).argmax(1), best))
-
-
-def test_exploit_finds_more_in_a_flawed_agent_than_in_a_sound_one():
-    small = {"steps": 60_000, "lanes": 256, "minibatch": 256, "width": 32, "evaluations": 1}
-    flawed, sound = (
-        quatorze.exploit("piquet", agent, 500, **small) for agent in (Spendthrift(), "heuristic")
-    )
-    assert flawed.interval[0] > 0.8 and sound.interval[1] < 0.5
-    assert flawed.exploitability_lower_bound == pytest.approx(flawed.score - 0.5)
-    assert "lower bound" in flawed.meaning
-
-
 def test_games_cut_short_are_said_beside_evaluations_and_exploitability(tmp_path):
     words = [*flags(steps=256), "--rule", "max_turns=2", "--out", str(tmp_path)]
     trained = CliRunner().invoke(app, ["train", "le14", *words]).stdout

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from quatorze.agents.loading import PRETRAINED, split_name
+from quatorze.agents.loading import SHIPPED, our_name, split_name
 from quatorze.agents.neural.agent import switches
 from quatorze.agents.neural.policy_file import PolicyFile
-from quatorze.agents.neural.shipped import Pretrained
+from quatorze.agents.neural.shipped import Shipped
 from quatorze.envs.core.rules import Rules
 from quatorze.envs.core.spec import GameSpec
 from quatorze.envs.io.errors import InputError
 
-_ADOPTED = ("network", "network_options", "width", "depth", "history", "hide")
+ADOPTED = ("network", "network_options", "width", "depth", "history", "hide")
 
 
 def initial_policy(name: str, spec: GameSpec, rules: Rules) -> tuple[PolicyFile, bool]:
@@ -20,12 +20,12 @@ def initial_policy(name: str, spec: GameSpec, rules: Rules) -> tuple[PolicyFile,
     base, given = split_name(name)
     given.pop("label", None)
     any_rules, trust, _ = switches(given, any_rules=False, trust=False, deterministic=True)
-    if base.lower() == PRETRAINED:
-        return Pretrained(0, {}).policy_for(spec, rules).file, trust
+    if (ours := our_name(base)) in SHIPPED:
+        return Shipped(ours, 0, {}).policy_for(spec, rules).file, trust
     if not (path := Path(base).expanduser()).exists():
         raise InputError(
-            f"init_from takes {PRETRAINED}, a run's folder or a saved policy, and there is no "
-            f"file or folder {base!r}. To learn from any other agent, give it as warm_start"
+            f"init_from takes {', '.join(SHIPPED)}, a run's folder or a saved policy, and there "
+            f"is no file or folder {base!r}. To learn from any other agent, give it as warm_start"
         )
     policy = PolicyFile.read(path)
     policy.check(spec, rules, any_rules)
@@ -34,7 +34,7 @@ def initial_policy(name: str, spec: GameSpec, rules: Rules) -> tuple[PolicyFile,
 
 def adopted_settings(given: Mapping[str, Any], spec: GameSpec, rules: Rules) -> dict[str, Any]:
     """The settings that `init_from` brings. A run's own has them all, and needs no source."""
-    if not given.get("init_from") or given.keys() >= set(_ADOPTED):
+    if not given.get("init_from") or given.keys() >= set(ADOPTED):
         return {}
     policy, trust = initial_policy(given["init_from"], spec, rules)
     check_same_network(policy, given)
@@ -49,7 +49,7 @@ def check_same_network(policy: PolicyFile, given: Mapping[str, Any]) -> None:
         # The user's file may have moved, so only the class's name must agree.
         same = given["network"].rpartition(":")[2].strip("<>") == code.name
         own["network"] = given["network"] if same else own["network"]
-    for name in _ADOPTED:
+    for name in ADOPTED:
         if name in given and given[name] != own[name] and not (code and name in ("width", "depth")):
             raise InputError(
                 f"init_from: {policy.path} has {name} = {own[name]!r}, not {given[name]!r}. "

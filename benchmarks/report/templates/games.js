@@ -18,7 +18,7 @@
   const namespace = new DOMParser().parseFromString("<svg>", "text/html").body.firstChild.namespaceURI;
   const choice = find("select"), slider = find("input"), player = find("[name=play]");
   const {marks, faces} = await unpack(root.dataset.art), drawn = {};
-  let tables = [], at = 0, timer = 0;
+  let tables = [], opened = 0, at = 0, timer = 0;
 
   function card(name) {
     if (!drawn[name]) {
@@ -53,6 +53,8 @@
     slider.max = tables.length - 1;
     slider.value = at;
     if (at === tables.length - 1) run(false);
+    // For a page that adds to the replay
+    Object.assign(root, {unpack, shown: {game: opened, at}}).dispatchEvent(new Event("shown"));
   }
   function run(on) {
     clearInterval(timer);
@@ -62,7 +64,7 @@
   const go = (move) => (run(false), show(move));
   async function open() {
     const chosen = choice.selectedOptions[0], game = await unpack(chosen.dataset.tables);
-    if (chosen.selected) tables = game, go(0);
+    if (chosen.selected) tables = game, opened = chosen.index, go(0);
   }
   const actions = {
     first: () => go(0), back: () => go(at - 1), next: () => go(at + 1), last: () => go(Infinity),
@@ -73,6 +75,7 @@
   };
   await open();
   choice.addEventListener("change", open);
+  root.addEventListener("go", (event) => go(event.detail));
   slider.addEventListener("input", () => go(+slider.value));
   for (const name in actions) find(`[name=${name}]`).addEventListener("click", actions[name]);
   document.addEventListener("keydown", (event) => {

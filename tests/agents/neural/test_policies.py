@@ -13,36 +13,60 @@ from sb3_contrib import MaskablePPO
 
 import quatorze
 from quatorze import InputError
-from quatorze.agents.neural.shipped import FOLDER
+from quatorze.agents.loading import relocated
+from quatorze.agents.neural.shipped import FOLDERS
 from quatorze.agents.neural.tensors import load_tensors, save_tensors
 from quatorze.training.run.config import Config
 from tests.playing import one_seat, positions
 
 SHIPPED = [
-    ("piquet", {}),
-    ("piquet", {"variant": "rubicon"}),
-    *(("le14", {"num_players": players}) for players in (2, 3, 4)),
+    ("pretrained", "piquet", {}),
+    ("pretrained", "piquet", {"variant": "rubicon"}),
+    *(("pretrained", "le14", {"num_players": players}) for players in (2, 3, 4)),
+    ("expert", "piquet", {}),
+    ("expert", "le14", {}),
 ]
-POLICY = FOLDER / "piquet-classic.safetensors"
+POLICY = FOLDERS / "pretrained" / "piquet-classic.safetensors"
 
 
-@pytest.mark.parametrize(("game", "rules"), SHIPPED, ids=str)
-def test_pretrained_beats_greedy_and_comes_from_its_committed_configuration(game, rules):
+@pytest.mark.parametrize(("agent", "game", "rules"), SHIPPED, ids=str)
+def test_a_shipped_policy_beats_greedy_and_has_its_configuration(agent, game, rules):
     definition = quatorze.definition(game)
-    policy = quatorze.make_agent("pretrained").policy_for(definition, definition.rules.parse(rules))
+    policy = quatorze.make_agent(agent).policy_for(definition, definition.rules.parse(rules))
     trained = {
         name: value for name, value in policy.about["training"].items() if name != "steps_done"
     }
     assert Config.of(tomllib.loads(policy.path.with_suffix(".toml").read_text())) == Config.of(
         trained
     )
-    result = quatorze.match(game, ["pretrained", "greedy"], 200, rules=rules)
+    result = quatorze.match(game, [agent, "greedy"], 200, rules=rules)
     assert result.interval[0] > 1.1 / policy.rules.seats
     assert result.score == quatorze.match(game, [policy, "greedy"], 200, rules=rules).score
 
 
 def test_the_shipped_policies_are_small():
-    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 10**7
+    assert 0 < sum(path.stat().st_size for path in FOLDERS.rglob("*.safetensors")) < 10**7
+
+
+def test_expert_beats_pretrained_at_piquet():
+    assert quatorze.match("piquet", ["expert", "pretrained"], 4000, workers=1).interval[0] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("game", "rules"), [("piquet", {"variant": "rubicon"}), ("le14", {"num_players": 3})], ids=str
+)
+def test_expert_is_refused_where_it_has_no_weights(game, rules):
+    with pytest.raises(InputError, match=f"expert has no policy for {game}"):
+        quatorze.match(game, ["expert", "greedy"], 1, rules=rules)
+
+
+def test_a_users_run_named_expert_still_means_that_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "expert").mkdir()
+    assert quatorze.match("piquet", ["expert", "pretrained"], 50).margin != 0
+    (tmp_path / "expert" / "best.safetensors").write_bytes(POLICY.read_bytes())
+    assert quatorze.match("piquet", ["expert", "pretrained"], 50).margin == 0
+    assert relocated("expert", tmp_path) == f"{tmp_path.resolve()}/expert"
 
 
 def test_a_policy_plays_its_likeliest_action_unless_told_otherwise():

@@ -1,0 +1,1 @@
+"""One step of search on top of any policy, for any game."""

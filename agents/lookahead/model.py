@@ -1,0 +1,93 @@
+"""An agent as the search uses it: asked about many imagined games at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.agents.base import BaseAgent, probabilities_of, takes_games, values_of
+from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.handle import AgentHandle
+from quatorze.agents.lookahead.worlds import Worlds
+from quatorze.agents.neural.saved import SavedPolicy
+from quatorze.envs.core.state import take_records
+from quatorze.envs.io.errors import IllegalMove, InputError
+from quatorze.envs.jit.arrays import Ints
+from quatorze.envs.runtime.failures import failures
+from quatorze.envs.runtime.player import Games
+
+
+class Model:
+    """One agent at these worlds. To an agent with memory, each is a game that has just begun.
+
+    Args:
+        keys: For each world, the key of a compiled agent's own randomness.
+    """
+
+    def __init__(self, handle: AgentHandle, worlds: Worlds, keys: Ints) -> None:
+        self._handle, self._worlds = handle, worlds
+        self._starts = np.ones(len(keys), np.bool_)
+        if policy := handle.policy:
+            self._policy_states = policy.new_states(len(keys))
+            self._policy_states["rng_key"] = keys
+        else:
+            handle.new_game(int(keys[0]) % 2**32)
+
+    def _games(self, rows: Ints) -> Games:
+        return Games(rows.copy(), self._starts[rows], len(self._starts))
+
+    def probabilities(self, rows: Ints) -> NDArray[np.float64] | None:
+        """A row of action probabilities for each world, or None if the agent only chooses."""
+        agent = self._handle.agent
+        if type(agent) is BuiltIn and agent.name == "random":
+            masks = self._worlds.look(rows, 0)[1]
+            return masks / masks.sum(axis=1, keepdims=True)
+        if not isinstance(agent, BaseAgent) or self._handle.mode == "compiled":
+            return None
+        games = [self._games(rows)] * takes_games(agent.action_probabilities)
+        return probabilities_of(agent, *self._worlds.look(rows, self._handle.hooks.history), *games)
+
+    def scores(self, rows: Ints) -> NDArray[np.float64] | None:
+        """The expected score of the seat to move, or None if the agent's values do not give it."""
+        agent, worlds = self._handle.agent, self._worlds
+        if not isinstance(agent, BaseAgent) or self._handle.mode == "compiled":
+            return None
+        if (
+            isinstance(agent, SavedPolicy)
+            and agent.about.get("training", {}).get("reward") != "win"
+        ):
+            return None
+        games = [self._games(rows)] * takes_games(agent.state_values)
+        values = values_of(agent, *worlds.look(rows, self._handle.hooks.history), *games)
+        seats = self._handle.rules.seats
+        return None if values is None else np.clip((1 + values * (seats - 1)) / seats, 0, 1)
+
+    def play(self, rows: Ints) -> Ints:
+        """Take the agent's action in each of these worlds, and return them."""
+        worlds, spec = self._worlds, self._worlds.spec
+        try:
+            actions = self._decide(rows) if self._handle.mode == "compiled" else self._act(rows)
+            if not (legal := worlds.allow(rows, actions)).all():
+                for error in failures(self._handle, getattr(self, "_policy_states", rows)).values():
+                    raise error
+                raise IllegalMove(spec.outside_mask(spec.check_action(actions[legal.argmin()])))
+        except InputError as error:
+            raise type(error)(f"{self._handle.label}, in a search: {error}") from None
+        worlds.play(rows, actions)
+        return actions
+
+    def _decide(self, rows: Ints) -> Ints:
+        worlds, actions = self._worlds, np.empty_like(rows)
+        worlds.loops.decide.unchecked(worlds.states, rows, self._policy_states, actions)
+        return actions
+
+    def _act(self, rows: Ints) -> Ints:
+        worlds, hooks = self._worlds, self._handle.hooks
+        actions = worlds.forced(rows)
+        asked = np.flatnonzero((actions < 0) | hooks.games)
+        if len(rows := rows[asked]):
+            more: list[Any] = [self._games(rows)] * hooks.games
+            more += [worlds.spec, take_records(worlds.states, rows)] if hooks.states else []
+            answer = self._handle.act(*worlds.look(rows, hooks.history), *more)
+            actions[asked], self._starts[rows] = worlds.spec.check_actions(answer, len(rows)), False
+        return actions

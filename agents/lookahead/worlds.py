@@ -1,0 +1,75 @@
+"""Many imagined games, with every card in them."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatorze.agents.lookahead import loops
+from quatorze.envs.core.game import View
+from quatorze.envs.core.history import EVENT_BYTES
+from quatorze.envs.core.spec import GameSpec
+from quatorze.envs.core.state import NOBODY, take_records
+from quatorze.envs.jit.arrays import Flags, Floats, Ints, Records
+from quatorze.envs.runtime.histories import Histories
+
+
+class Worlds:
+    """States that are changed in place, and each seat's last `history` events from now on."""
+
+    def __init__(self, spec: GameSpec, states: Records, history: int) -> None:
+        self.spec, self.states, self.loops = spec, states, spec.specialise(loops)
+        self.all = np.arange(len(states))
+        self.histories = Histories(spec, len(states), int(states["players"][0]), history)
+        if history:
+            self.histories.begin(states, self.all)
+
+    def recall(self, view: View) -> None:
+        """Give the view's seat its true history in every world."""
+        if self.histories.length:
+            self.histories.load(self.all, view.seat, view._recall.encoded)
+
+    def take(self, rows: Ints) -> Self:
+        twin = type(self)(self.spec, take_records(self.states, rows), self.histories.length)
+        twin.histories.buffers = self.histories.buffers[rows]
+        twin.histories.heads = self.histories.heads[rows]
+        return twin
+
+    def to_move(self, rows: Ints) -> NDArray[np.int8]:
+        return self.states["to_move"][rows]
+
+    def unfinished(self, rows: Ints) -> Ints:
+        return rows[self.to_move(rows) != NOBODY]
+
+    def look(self, rows: Ints, history: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        """The observations and masks of the seats to move."""
+        size = self.spec.observation.size + EVENT_BYTES * history
+        observations = np.empty((len(rows), size), np.uint8)
+        masks = np.empty((len(rows), self.spec.num_actions), np.int8)
+        self.loops.look.unchecked(self.states, rows, observations, masks)
+        if history:
+            self.histories.write(rows, self.to_move(rows).astype(np.int64), observations)
+        return observations, masks.view(np.bool_)
+
+    def forced(self, rows: Ints) -> Ints:
+        """Each row's only legal action, or -1 where it has a choice."""
+        self.loops.write_forced.unchecked(self.states, rows, actions := np.empty_like(rows))
+        return actions
+
+    def allow(self, rows: Ints, actions: Ints) -> Flags:
+        legal = np.empty(len(rows), np.bool_)
+        self.loops.write_legal.unchecked(self.states, rows, np.ascontiguousarray(actions), legal)
+        return legal
+
+    def play(self, rows: Ints, actions: Ints) -> None:
+        """Take an action in each row. An illegal one changes nothing."""
+        if self.histories.length:
+            self.histories.play(self.states, rows, actions)
+        else:
+            self.loops.play.unchecked(self.states, rows, np.ascontiguousarray(actions))
+
+    def results(self, seat: int) -> tuple[Floats, Floats]:
+        """The seat's score in each finished game, and its margin in units of reward."""
+        scores, margins = np.empty((2, len(self.all)))
+        self.loops.write_results.unchecked(self.states, seat, scores, margins)
+        return scores, margins

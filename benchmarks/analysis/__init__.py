@@ -1,0 +1,1 @@
+"""Reviews of recorded games, from what each seat knew."""
