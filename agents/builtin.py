@@ -161,3 +161,8 @@ class BuiltIn(BaseAgent):
 
     def __repr__(self) -> str:
         return f"<the agent {self.label}>"
+
+
+def is_uniform(agent: object) -> bool:
+    """Whether this is `random`, the one built-in whose probabilities are known."""
+    return type(agent) is BuiltIn and agent.name == "random"

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.agents.base import BaseAgent, probabilities_of, takes_games, values_of
-from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.builtin import is_uniform
 from quatorze.agents.global_state import preserved_generators, seed_global_generators
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import load_agent
@@ -155,7 +155,7 @@ def likeliest_moves(handle: AgentHandle, view: View) -> dict[str, float] | None:
 
     def policy(positions: list[Records]) -> NDArray[np.float64] | None:
         given = arguments(positions)
-        if type(agent) is BuiltIn and agent.name == "random":
+        if is_uniform(agent):
             return given[1] / given[1].sum(axis=1, keepdims=True)
         return probabilities_of(agent, *given)
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.lookahead.model import Model
@@ -110,6 +109,8 @@ def _tempered(log_likelihoods: Floats, least: float) -> Floats:
 
     A few worlds with all the weight would say less than many that are roughly right.
     """
+    from scipy.optimize import brentq  # slow to import, and every match imports this module
+
     possible = np.isfinite(log_likelihoods)
     if np.count_nonzero(possible) <= least:
         return possible + float(not possible.any())

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quatorze.agents.base import BaseAgent, probabilities_of, takes_games, values_of
-from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.builtin import is_uniform
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.lookahead.worlds import Worlds
 from quatorze.agents.neural.saved import SavedPolicy
@@ -39,7 +39,7 @@ class Model:
     def probabilities(self, rows: Ints) -> NDArray[np.float64] | None:
         """A row of action probabilities for each world, or None if the agent only chooses."""
         agent = self._handle.agent
-        if type(agent) is BuiltIn and agent.name == "random":
+        if is_uniform(agent):
             masks = self._worlds.look(rows, 0)[1]
             return masks / masks.sum(axis=1, keepdims=True)
         if not isinstance(agent, BaseAgent) or self._handle.mode == "compiled":

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from open_spiel.python import policy
 
 from quatorze.agents.base import BaseAgent, probabilities_of, takes_games
-from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.builtin import is_uniform
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.inspection import inspect
 from quatorze.agents.loading import load_agent
@@ -123,7 +123,7 @@ class AgentPolicy(policy.Policy):  # type: ignore[misc]
         if not isinstance(agent, BaseAgent):
             return None
         observation, mask = node.spec.look(node.states, node.mover)
-        if type(agent) is BuiltIn and agent.name == "random":
+        if is_uniform(agent):
             return mask / mask.sum()
         games = []
         if history:

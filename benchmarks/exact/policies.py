@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quatorze.agents.base import BaseAgent, probabilities_of, takes_games
-from quatorze.agents.builtin import BuiltIn
+from quatorze.agents.builtin import is_uniform
 from quatorze.agents.handle import AgentHandle
 from quatorze.benchmarks.exact.moves import BITS, LOWEST, pack_move, unpack_move
 from quatorze.benchmarks.exact.positions import BATCH, Positions, Probabilities, Question
@@ -35,7 +35,7 @@ class AgentPolicy:
     def __init__(self, handle: AgentHandle, form: SequenceForm, seed: int) -> None:
         self._handle, self._form, self._seed = handle, form, seed
         self._agent, self._starts = handle.agent, np.ones(BATCH, np.bool_)
-        self._uniform = type(self._agent) is BuiltIn and self._agent.name == "random"
+        self._uniform = is_uniform(self._agent)
         handle.new_game(seed)
         self.has_probabilities = self._uniform or self._offers_probabilities()
         self.draws = self.has_probabilities and not self._agent.deterministic

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from quatorze.agents.builtin import built_in_names, built_ins
+from quatorze.agents.builtin import built_ins
 from quatorze.agents.handle import AgentHandle
 from quatorze.agents.loading import (
     PRETRAINED,
     label_of,
     load_agent,
     name_of,
+    our_name,
     split_name,
     with_parameters,
 )
@@ -65,7 +66,7 @@ def _runs_in(folder: Path) -> list[Path]:
 def _caveats(label: str, members: Sequence[Any]) -> list[str]:
     """What a reader must know of the training behind an entry."""
     bases = [split_name(name)[0] for name in map(name_of, members) if name]
-    paths = [Path(base).expanduser() for base in bases if base.lower() not in _reserved_names()]
+    paths = [Path(base).expanduser() for base in bases if not our_name(base)]
     # A path that is no run at all is left for loading to refuse.
     saved = [path for path in paths if os.path.isfile(path / "config.toml") or _is_policy(path)]
     if not saved:
@@ -78,11 +79,6 @@ def _caveats(label: str, members: Sequence[Any]) -> list[str]:
 def _is_policy(path: Path) -> bool:
     file = path if path.suffix == ".safetensors" else path / "best.safetensors"
     return os.path.isfile(file) and not is_equilibrium(file)
-
-
-def _reserved_names() -> list[str]:
-    """These mean an agent, even where a folder has the same name."""
-    return [*built_in_names(), PRETRAINED]
 
 
 def built_ins_of(game: str) -> list[str]:

@@ -76,7 +76,7 @@ class Responses:
         )
 
     def _shipped(self) -> list[str]:
-        """The built-ins that search are left out: `lookahead` has their time, and does better."""
+        """The built-ins that search are left out: they would take `lookahead`'s time."""
         names = [name for name, spec in built_ins(self._spec.name).items() if not spec.slow]
         for name in reversed(SHIPPED):
             with contextlib.suppress(InputError):
