@@ -155,7 +155,7 @@ class Config:
     warm_start_learning_rate: Real = _setting("of imitation; learning_rate, if that is given", 0, 1)
     init_from: Text = _setting("a policy whose network and weights the run starts from")
     network: Annotated[Text, _choice_or_class("network", *KINDS)] = _setting(
-        "cards (made for the game), gru, history, mlp, or your own as file.py:Class"
+        "cards (made for the game), outs (Le 14), gru, history, mlp, or your own as file.py:Class"
     )
     width: Count = _setting("units in each hidden layer of a built-in network", 1, 4096)
     depth: Count = _setting("hidden layers of a built-in network", 1, 32)
@@ -220,7 +220,7 @@ class Config:
             defaults |= implied_settings(chosen)
         settings = migrated(FORMAT, defaults | chosen | {"version": version})
         config = cls(**{name: settings[name] for name in SETTINGS})
-        check_inputs(config.network, config.history, config.network_options)
+        check_inputs(spec, config.network, config.history, config.network_options)
         kept_inputs(spec, config.history, config.hide)
         if not config.update_share:
             raise InputError("update_share must be above 0")

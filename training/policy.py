@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from quatorze.agents.neural import actors
-from quatorze.agents.neural.architecture import CARDS, Architecture, kept_inputs
-from quatorze.agents.neural.forward import Forward, of_game
+from quatorze.agents.neural.architecture import Architecture, kept_inputs
+from quatorze.agents.neural.forward import Forward
 from quatorze.agents.neural.policy_file import load_weights, under
 from quatorze.agents.neural.tensors import as_arrays
 from quatorze.envs.core.spec import GameSpec
@@ -158,10 +158,9 @@ class Policy(nn.Module):
         """What the network says of the next decisions. Each seat's memory is kept for it."""
         observations, states = self.tensor(decisions.observations), self.tensor(decisions.states)
         network = self.architecture
-        if network.kind == CARDS and self.device.type == "cpu":  # Kernels are faster than torch.
+        if network.has_kernels and self.device.type == "cpu":  # Kernels are faster than torch.
             if self._compiled is None:
-                weights = as_arrays(self.actor.state_dict())
-                self._compiled = of_game(self.spec).compiled(weights, network.width, network.depth)
+                self._compiled = network.compiled(self.spec, as_arrays(self.actor.state_dict()))
             found = self._compiled(decisions.observations, decisions.masks)
             logits, summary = map(self.tensor, found)
             output = Output(logits, self._values(summary, observations, states), summary)

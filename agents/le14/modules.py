@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from quatorze.agents.le14.network import HAND_INPUTS, POSITION_INPUTS, features
+from quatorze.agents.le14.network import features, input_sizes
 from quatorze.agents.neural.forward import MASKED
 from quatorze.agents.neural.layers import (
     Embedding,
@@ -17,17 +17,18 @@ from quatorze.envs.le14.state import ACTIONS
 
 
 class Actor(nn.Module):
-    def __init__(self, width: int, depth: int) -> None:
+    def __init__(self, width: int, depth: int, outs: bool = False) -> None:
         super().__init__()
+        self._outs, (of_position, of_hand) = outs, input_sizes(outs)
         self.summary_size = width
-        self.position = layers(POSITION_INPUTS, width, 1)
+        self.position = layers(of_position, width, 1)
         self.asks = nn.Linear(width, width)
-        self.hand_left = nn.Linear(HAND_INPUTS, width, bias=False)
+        self.hand_left = nn.Linear(of_hand, width, bias=False)
         self.action = Embedding(ACTIONS, width, 0.1)
         self.score = nn.Sequential(layers(width, width, depth), head(width, 1))
 
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-        arrays = features(as_array(observations), as_array(masks))
+        arrays = features(as_array(observations), as_array(masks), self._outs)
         positions, hands_left, legal = on_device(arrays, masks)  # only a few actions are legal
         summary = self.position(positions)
         each = self.hand_left(hands_left).add_(self.action(legal % ACTIONS))

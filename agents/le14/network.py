@@ -1,7 +1,8 @@
 """Le 14's own network in kernels: its inputs and its forward pass.
 
 Melds and swaps keep a hand's sum modulo 14, which is therefore the rank of its final discard. The
-features say which ranks the hand holds, and which it could get by swaps or after a trade.
+features say which ranks the hand holds, and which it could get by swaps or after a trade. The
+network `outs` also reads those of `prospects.py`.
 
 A set of ranks is a word with 13 bits, the ace lowest. A set of pairs has 42, and what a table
 offers has those of its pairs and then those of its ranks.
@@ -13,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from quatorze.agents.le14.prospects import PROSPECTS, seen_states, write_prospects
+from quatorze.agents.neural.architecture import OUTS
 from quatorze.agents.neural.forward import (
     CompiledForward,
     NetworkSpec,
@@ -182,13 +185,20 @@ class Features(NamedTuple):
     legal: Ints  # by legal action: its index in the flattened masks
 
 
-def features(observations: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Features:
+def input_sizes(outs: bool) -> tuple[int, int]:
+    """Those of a position and of a hand left, in the network `outs` or else in `cards`."""
+    return POSITION_INPUTS + outs * PROSPECTS.size, HAND_INPUTS + outs * PROSPECTS.size
+
+
+def features(observations: NDArray[np.uint8], masks: NDArray[np.bool_], outs: bool) -> Features:
     """What the actor reads. `observations` must be contiguous, and may have more columns."""
-    legal = masks.ravel().nonzero()[0]
-    positions = np.zeros((len(observations), POSITION_INPUTS), np.float32)
-    out = Features(positions, np.zeros((len(legal), HAND_INPUTS), np.float32), legal)
-    _write_features.unchecked(observations, *out)
-    return out
+    legal, (of_position, of_hand) = masks.ravel().nonzero()[0], input_sizes(outs)
+    positions = np.zeros((len(observations), of_position), np.float32)
+    hands_left = np.zeros((len(legal), of_hand), np.float32)
+    _write_features.unchecked(observations, positions, hands_left, legal)
+    if outs:
+        write_prospects.unchecked(seen_states(observations), legal, positions, hands_left)
+    return Features(positions, hands_left, legal)
 
 
 @inline_kernel
@@ -276,12 +286,13 @@ def _write_features(
 
 
 class Forward(CompiledForward):
-    def __init__(self, weights: Weights, width: int, depth: int) -> None:
+    def __init__(self, weights: Weights, width: int, depth: int, outs: bool = False) -> None:
         super().__init__(weights, width, OBSERVATION.size, ACTIONS)
+        self._outs, (of_position, of_hand) = outs, input_sizes(outs)
         square = [*(f"score.0.{2 * layer}" for layer in range(depth)), "asks"]
         self._weights = (
-            self.layer("position.0", POSITION_INPUTS),
-            self.layer("hand_left", HAND_INPUTS),
+            self.layer("position.0", of_position),
+            self.layer("hand_left", of_hand),
             self.take("action.weight", ACTIONS, None),
             np.stack([self.layer(name) for name in square]),
             np.stack([self.take(f"{name}.bias", None) for name in (*square, "position.0")]),
@@ -292,7 +303,8 @@ class Forward(CompiledForward):
 
     def write(self, observations: ByteRows, masks: FlagRows, logits: Matrix, out: Matrix) -> None:
         work = np.empty((3, self.units), np.float32)
-        _write_logits.unchecked(*features(observations, masks), logits, out, work, *self._weights)
+        inputs = features(observations, masks, self._outs)
+        _write_logits.unchecked(*inputs, logits, out, work, *self._weights)
 
 
 @kernel
@@ -342,4 +354,6 @@ def rules_of(observation: NDArray[np.uint8]) -> Le14Rules:
     return Le14Rules(num_players=int(observation[OBSERVATION.start("players")]))
 
 
-NETWORKS = NetworkSpec(f"{__package__}.modules", Forward, potential, rules_of)
+NETWORKS = NetworkSpec(
+    f"{__package__}.modules", Forward, potential, rules_of, {OUTS: {"outs": True}}
+)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quatorze.agents.neural.forward import input_high, of_game
+from quatorze.agents.neural.forward import Forward, Weights, input_high, of_game
 from quatorze.agents.user_code import UserCode
 from quatorze.envs.core.events import check_history
 from quatorze.envs.core.spec import GameSpec
 from quatorze.support.errors import InputError, one_of, unknown, whole_number
 
-CARDS, MLP, HISTORY, GRU = KINDS = ("cards", "mlp", "history", "gru")
+CARDS, MLP, HISTORY, GRU, OUTS = KINDS = ("cards", "mlp", "history", "gru", "outs")
+_OWN = CARDS, OUTS  # These are made for a game, which also has them in kernels.
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,18 @@ class Architecture:
             return actors.UsersActor(self.kind, self._users_class(), spec, self.options)
         if self.kind == MLP:
             return actors.PlainActor(spec, self.width, self.depth)
-        cards = importlib.import_module(of_game(game).modules).Actor(self.width, self.depth)
-        if self.kind == CARDS:
-            return cards
-        return (actors.HistoryActor if self.kind == HISTORY else actors.GruActor)(spec, cards)
+        own = importlib.import_module(of_game(game).modules).Actor
+        if self.kind in (HISTORY, GRU):
+            around = actors.HistoryActor if self.kind == HISTORY else actors.GruActor
+            return around(spec, own(self.width, self.depth))
+        return own(self.width, self.depth, **_keywords(game, self.kind))
+
+    @property
+    def has_kernels(self) -> bool:
+        return self.kind in _OWN
+
+    def compiled(self, game: GameSpec, weights: Weights) -> Forward:
+        return of_game(game).compiled(weights, self.width, self.depth, **_keywords(game, self.kind))
 
     def _users_class(self) -> Any:
         assert self.code
@@ -98,10 +107,19 @@ class Architecture:
         return actors.Critic(game, actor.summary_size, encoder)
 
 
-def check_inputs(kind: str, history: int, options: Mapping[str, Any]) -> None:
-    """Refuse settings that a built-in network would ignore."""
-    if kind == CARDS and history:
-        raise InputError(f"the network {CARDS} reads no history: give network={HISTORY} too")
+def _keywords(game: GameSpec, kind: str) -> Mapping[str, Any]:
+    kinds = {CARDS: {}, **of_game(game).variants}
+    if kind not in kinds:
+        raise InputError(f"{game.name} has no network {kind}")
+    return kinds[kind]
+
+
+def check_inputs(game: GameSpec, kind: str, history: int, options: Mapping[str, Any]) -> None:
+    """Refuse a built-in network that the game lacks, and settings that one would ignore."""
+    if kind in _OWN:
+        _keywords(game, kind)
+    if kind in _OWN and history:
+        raise InputError(f"the network {kind} reads no history: give network={HISTORY} too")
     if kind == HISTORY and not history:
         raise InputError(f"the network {HISTORY} needs a history, such as history=64")
     if kind in KINDS and options:

@@ -3,7 +3,7 @@
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,14 @@ class NetworkSpec:
         potential: Each observation's progress towards a win, for potential-based reward shaping
             (Ng, Harada and Russell, 1999).
         rules_of: Reads from one observation the rules by which a shipped network is chosen.
+        variants: Its other kinds, each with the keywords that `Actor` and `compiled` take for it.
     """
 
     modules: str
-    compiled: Callable[[Weights, int, int], Forward]
+    compiled: Callable[..., Forward]
     potential: Callable[[NDArray[np.uint8]], NDArray[np.float32]]
     rules_of: Callable[[NDArray[np.uint8]], Rules]
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 def of_game(spec: GameSpec) -> NetworkSpec:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from quatorze.agents.base import Hasher, PackagedAgent
 from quatorze.agents.global_state import network_threads, preserved_generators
 from quatorze.agents.neural.agent import NetworkAgent, legal_logits, run_module, switches
-from quatorze.agents.neural.architecture import CARDS, kept_inputs
+from quatorze.agents.neural.architecture import kept_inputs
 from quatorze.agents.neural.forward import Forward, of_game
 from quatorze.agents.neural.policy_file import PolicyFile, load_weights
 from quatorze.agents.player import (
@@ -64,9 +64,8 @@ class SavedPolicy(NetworkAgent):
             vars(self).pop(module, None)
         with _explained(self.file):
             self._kept = kept_inputs(file.spec, network.history, network.hide)
-            if network.kind == CARDS:
-                build = of_game(file.spec).compiled
-                self._compiled = build(file.weights, network.width, network.depth)
+            if network.has_kernels:
+                self._compiled = network.compiled(file.spec, file.weights)
         if not self._compiled:
             _ = self.actor  # A network that cannot be rebuilt is refused now.
         if network.history:

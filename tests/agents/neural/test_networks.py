@@ -10,7 +10,6 @@ import torch
 import quatorze
 from quatorze.agents.le14.network import features
 from quatorze.agents.neural.architecture import Architecture
-from quatorze.agents.neural.forward import of_game
 from quatorze.agents.neural.layers import take_rows
 from quatorze.agents.neural.tensors import as_arrays
 from tests.playing import every_game
@@ -37,15 +36,18 @@ def untrained(game, *architecture, **inputs):
 
 @pytest.mark.parametrize(("width", "depth"), [(1, 1), (64, 2), (70, 3), (300, 1)])
 @pytest.mark.parametrize(
-    ("game", "rules"),
-    [("piquet", {"variant": "rubicon", "declarations": "manual"}), ("le14", {"num_players": 3})],
+    ("game", "kind", "rules"),
+    [
+        ("piquet", "cards", {"variant": "rubicon", "declarations": "manual"}),
+        ("le14", "cards", {"num_players": 3}),
+        ("le14", "outs", {"num_players": 3}),
+    ],
     ids=str,
 )
-def test_the_compiled_forward_pass_gives_the_logits_of_torch(game, rules, width, depth):
-    actor, (observations, masks) = untrained(game, "cards", width, depth), decisions(game, **rules)
-    forward = of_game(quatorze.definition(game)).compiled(
-        as_arrays(actor.state_dict()), width, depth
-    )
+def test_the_compiled_forward_pass_gives_the_logits_of_torch(game, kind, rules, width, depth):
+    actor, (observations, masks) = untrained(game, kind, width, depth), decisions(game, **rules)
+    weights = as_arrays(actor.state_dict())
+    forward = Architecture(kind, width, depth).compiled(quatorze.definition(game), weights)
     found = forward(observations, masks)
     for ours, theirs in zip(
         found, actor(torch.tensor(observations), torch.tensor(masks)), strict=True
@@ -62,9 +64,16 @@ def test_the_features_of_le14_match_their_plain_reference():
     assert {action // 64 for action in actions.tolist()} >= set(range(6))
     hands, offers, tradable = Afterstates()(torch.tensor(observations).float(), rows, actions)
     now, after = HandFeatures()(hands, offers, tradable).split([len(masks), len(rows)])
-    position, found = torch.cat([now, offers[: len(masks)]], dim=1), features(observations, masks)
+    position = torch.cat([now, offers[: len(masks)]], dim=1)
+    found = features(observations, masks, outs=False)
     assert np.array_equal(found.hands_left, after)
     assert np.array_equal(found.positions[:, : position.shape[1]], position)
+
+
+def test_the_network_outs_is_refused_in_piquet_before_a_run_begins(tmp_path):
+    with pytest.raises(quatorze.InputError, match="piquet has no network outs"):
+        quatorze.train("piquet", tmp_path / "run", network="outs")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_lookup_has_the_gradient_that_torch_gives_it():
@@ -107,10 +116,10 @@ def test_the_history_network_reads_the_events_and_their_order(game):
 
 
 @pytest.mark.slow
-def test_pretrained_plays_without_loading_torch():
+def test_the_shipped_networks_play_without_loading_torch():
     program = (
         "import quatorze, sys\n"
-        "for game in quatorze.GAMES: quatorze.match(game, ['pretrained', 'greedy'], 2, workers=1)\n"
+        "for game in quatorze.GAMES: quatorze.match(game, ['pretrained', 'expert'], 2, workers=1)\n"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, timeout=300)
