@@ -90,11 +90,11 @@ def load_member(given: Any, owner: str) -> Player:
     return player if origin.name else player.copy()
 
 
-def shipped_players(spec: GameSpec, rules: Rules) -> Iterator[Player]:
+def shipped_players(spec: GameSpec, rules: Rules, quick: bool = False) -> Iterator[Player]:
     """The networks in the package that play under these rules, the strongest first."""
     for name in SHIPPED:
         try:
-            player = load_agent(name, spec, rules, seed=0)
+            player = load_agent((name, f"{name}:quick=true") if quick else name, spec, rules, 0)
         except InputError:
             continue
         yield player

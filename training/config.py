@@ -360,9 +360,11 @@ def parse_toml(text: str) -> dict[str, Any]:
 def initial_policy(name: str, spec: GameSpec, rules: Rules) -> tuple[PolicyFile, bool]:
     """The policy, and whether the name says to trust its code. None of that code is run."""
     ref = AgentRef.parse(name)
-    any_rules, trust, _ = switches(ref.arguments, any_rules=False, trust=False, deterministic=True)
+    given = dict(ref.arguments)
+    shipped = {"quick": given.pop("quick", False)} if ref.packaged in SHIPPED else {}
+    any_rules, trust, _ = switches(given, any_rules=False, trust=False, deterministic=True)
     if ref.packaged in SHIPPED:
-        return Shipped(ref.packaged, 0, {}).policy_for(spec, rules).file, trust
+        return Shipped(ref.packaged, 0, shipped).policy_for(spec, rules).file, trust
     if ref.is_sb3 or not ref.path.exists():
         raise InputError(
             f"init_from takes {', '.join(SHIPPED)}, a run's folder or a saved policy, and there "

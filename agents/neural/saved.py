@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from quatorze.agents.base import Hasher, PackagedAgent
 from quatorze.agents.global_state import network_threads, preserved_generators
 from quatorze.agents.neural.agent import NetworkAgent, legal_logits, run_module, switches
-from quatorze.agents.neural.architecture import kept_inputs
+from quatorze.agents.neural.architecture import OUTS, kept_inputs
 from quatorze.agents.neural.forward import Forward, of_game
 from quatorze.agents.neural.policy_file import PolicyFile, load_weights
 from quatorze.agents.player import (
@@ -294,27 +294,33 @@ FOLDERS = Path(__file__).parents[1]  # it has a folder for each name
 
 
 @cache
-def _shipped_file(name: str, game: str, rules: Rules) -> str:
-    """The policy for these rules' essentials, and for their speciality too if there is one."""
+def _shipped_file(name: str, game: str, rules: Rules, quick: bool) -> str:
+    """The policy for these rules' essentials, and for their speciality too if there is one.
+
+    An `outs` network comes first, as the strongest, unless a `quick` one is wanted.
+    """
     general = "-".join(map(str, (game, *rules.essentials().values())))
-    for stem in (f"{general}-{rules.speciality()}", general):
+    stems = [f"{general}-{OUTS}", f"{general}-{rules.speciality()}", general]
+    for stem in stems[quick:]:
         if (FOLDERS / (file := f"{name}/{stem}.safetensors")).is_file():
             return file
     essentials = ", ".join(f"{rule}={value}" for rule, value in rules.essentials().items())
     raise InputError(
-        f"{name} has no policy for {game} with {essentials}. Train one with `quatorze train`, or "
-        "choose another agent, such as heuristic"
+        f"{name} has no {'quick ' * quick}policy for {game} with {essentials}. Train one with "
+        "`quatorze train`, or choose another agent, such as heuristic"
     )
 
 
 class Shipped(PackagedAgent):
     """Plays each game with the policy that was trained for the rules nearest to its own."""
 
-    _fixed = "seed", "any_rules"
+    _fixed = "seed", "any_rules", "quick"
 
     def __init__(self, name: str, seed: int | None, given: Mapping[str, Any]) -> None:
         self.label = self._name = name
-        self.deterministic, self._any_rules = switches(given, deterministic=True, any_rules=False)
+        self.deterministic, self._any_rules, self._quick = switches(
+            given, deterministic=True, any_rules=False, quick=False
+        )
         self._policies: dict[str, SavedPolicy] = {}
         self.new_game(seed)
 
@@ -324,7 +330,7 @@ class Shipped(PackagedAgent):
             policy.new_game(self._seed)
 
     def policy_for(self, definition: GameSpec, rules: Rules) -> SavedPolicy:
-        file = _shipped_file(self._name, definition.name, rules)
+        file = _shipped_file(self._name, definition.name, rules, self._quick)
         if (policy := self._policies.get(file)) is None:
             policy = self._policies[file] = SavedPolicy(
                 PolicyFile.read(FOLDERS / file), self.deterministic, self._seed, self._any_rules

@@ -9,6 +9,7 @@ import numpy as np
 from quatorze.agents.base import CompositeAgent
 from quatorze.agents.builtin import Parameter
 from quatorze.agents.loading import load_agent, load_member, shipped_players
+from quatorze.agents.names import EXPERT
 from quatorze.agents.player import Player, check_turn
 from quatorze.agents.search.belief import OpponentModel
 from quatorze.agents.search.rollouts import Search
@@ -38,8 +39,8 @@ class Lookahead(CompositeAgent):
 
     Args:
         policy: Proposes moves and plays on for this seat: any agent that is compiled or has `act`,
-            by name or as an object. By default it is the first of `expert`, `pretrained` and
-            `heuristic` that plays under the rules.
+            by name or as an object. By default it is the first of `expert:quick=true`,
+            `pretrained` and `heuristic` that plays under the rules.
         opponent: The model of the other seats, for beliefs and rollouts. By default the policy.
         seed: Fixes the agent's own randomness.
         **parameters: `worlds`, `candidates`, `horizon`, `samples`, `smoothing`, `caution` and
@@ -111,6 +112,8 @@ class Lookahead(CompositeAgent):
 
     def arrangement(self, spec: GameSpec, rules: Rules) -> object:
         default = [] if "policy" in self._roles else [self.search_for(spec, rules).policy.label]
+        if default == [EXPERT] and rules.speciality():
+            default.append(rules.speciality())  # Results from its general network must not go on.
         return VERSION, [*self._roles, *default], self.settings(spec.name)
 
     def networks(self, spec: GameSpec, rules: Rules) -> list[Any]:
@@ -142,8 +145,9 @@ def as_lookahead(agent: Any, if_quick: bool = False) -> Lookahead:
 
 
 def strongest_policy(spec: GameSpec, rules: Rules) -> Player:
-    """The first shipped network that plays under these rules, or else `heuristic`."""
-    return next(shipped_players(spec, rules), None) or load_agent("heuristic", spec, rules, 0)
+    """The first shipped network that is quick enough for rollouts, or else `heuristic`."""
+    network = next(shipped_players(spec, rules, quick=True), None)
+    return network or load_agent("heuristic", spec, rules, 0)
 
 
 def _plain(given: Any) -> Any:

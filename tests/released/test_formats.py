@@ -55,14 +55,38 @@ def test_results_of_version_1_give_their_games(stored):
     )
 
 
-def test_results_of_an_earlier_expert_open_and_go_on_only_with_its_network(stored):
-    out = stored / "results-2-expert"
+@pytest.mark.parametrize(
+    ("folder", "game", "rules", "earlier"),
+    [
+        (
+            "results-2-expert",
+            "piquet",
+            {"target": 100},
+            f"{FOLDERS}/expert/piquet-classic.safetensors:",
+        ),
+        ("results-2-le14-expert", "le14", {}, "expert:quick=true,"),
+    ],
+)
+def test_results_of_an_earlier_expert_open_and_go_on_only_with_its_network(
+    stored, folder, game, rules, earlier
+):
+    out = stored / folder
     assert len(list(quatorze.open_results(out).games())) == 20
     with pytest.raises(quatorze.InputError, match="the agent expert has changed"):
-        quatorze.tournament("piquet", ["expert", "greedy"], 12, target=100, out=out)
-    earlier = f"{FOLDERS / 'expert' / 'piquet-classic.safetensors'}:label=expert"
-    quatorze.tournament("piquet", [earlier, "greedy"], 12, target=100, out=out)
+        quatorze.tournament(game, ["expert", "greedy"], 12, rules=rules, out=out)
+    quatorze.tournament(game, [f"{earlier}label=expert", "greedy"], 12, rules=rules, out=out)
     assert len(list(quatorze.open_results(out).games())) == 24
+
+
+def test_results_of_lookahead_go_on_only_where_its_network_is_the_same(stored):
+    def go_on(folder, game, **rules):
+        agents = ["lookahead:worlds=2,candidates=2", "greedy"]
+        quatorze.tournament(game, agents, 2, rules=rules, out=stored / folder, workers=1)
+        return len(list(quatorze.open_results(stored / folder).games()))
+
+    assert go_on("results-2-le14-lookahead", "le14") == 4
+    with pytest.raises(quatorze.InputError, match="has changed"):
+        go_on("results-2-target-lookahead", "piquet", target=50)
 
 
 def test_a_dataset_of_version_1_reads(stored):

@@ -25,6 +25,7 @@ SHIPPED = [
     ("expert", "piquet", {}),
     ("expert", "piquet", {"target": 100}),
     ("expert", "le14", {}),
+    ("expert:quick=true", "le14", {}),
     ("expert", "le14", {"num_players": 4}),
 ]
 POLICY = FOLDERS / "pretrained" / "piquet-classic.safetensors"
@@ -76,6 +77,13 @@ def test_expert_picks_its_network_by_the_rules_from_a_view_or_an_observation(tar
 def test_expert_is_refused_where_it_has_no_weights(game, rules):
     with pytest.raises(InputError, match=f"expert has no policy for {game}"):
         quatorze.match(game, ["expert", "greedy"], 1, rules=rules)
+
+
+def test_a_run_starts_from_the_quick_expert_if_it_is_asked_for():
+    starts = [
+        Config.of({"game": "le14", "init_from": name}) for name in ("expert", "expert:quick=true")
+    ]
+    assert [(each.network, each.width) for each in starts] == [("outs", 64), ("cards", 128)]
 
 
 def test_a_packaged_name_comes_before_a_run_of_that_name(tmp_path, monkeypatch):
