@@ -86,15 +86,18 @@ class Scoreboard:
         )
 
     def summary(self) -> Table:
-        """The best entry of each division on each track."""
+        """The best entry of each division on each track. One on a few deals could lead by luck."""
 
         def best(track: str, division: str) -> str:
-            row = next((row for row in self.on(track) if row.division == division), None)
+            whole = (row for row in self.on(track) if row.is_whole)
+            row = next((row for row in whole if row.division == division), None)
             return f"{with_interval(row.value, row.interval)} {row.agent}" if row else "no entry"
 
         rows = [[track, *(best(track, division) for division in DIVISIONS)] for track in TRACKS]
         note = "Scores are the mean against heuristic and pretrained. On mini, lower is better."
-        return Table("The best entries", ["track", *DIVISIONS], rows, note, labels=3)
+        return Table(
+            "The best entries on all the deals", ["track", *DIVISIONS], rows, note, labels=3
+        )
 
     def write(self, page: Path | None, readme: Path | None) -> None:
         """Put the tables between the markers of each file. A page that is new gets the markers."""

@@ -176,6 +176,14 @@ def test_a_malformed_entry_is_refused_by_file_and_field(change, message, board):
         quatorze.scoreboard(board)
 
 
+def test_the_summary_leaves_out_a_leader_that_played_only_some_deals(tmp_path):
+    for agent in ("search", "expert"):
+        shutil.copy(ROOT / "scoreboard" / f"piquet-100-{agent}.json", tmp_path)
+    board = quatorze.scoreboard(tmp_path)
+    assert [row.agent for row in board.rows] == ["search", "expert"]
+    assert "expert" in board.summary().markdown() and "search" not in board.summary().markdown()
+
+
 def test_bad_input_is_refused_before_any_game(board):
     for arguments, more, message in [
         (["chess", "greedy"], {}, "unknown track"),
