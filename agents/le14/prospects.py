@@ -45,6 +45,7 @@ from quatorze.agents.le14.positions import (
     write_way_out,
 )
 from quatorze.agents.search.top_k import UNIT
+from quatorze.envs.core import loops
 from quatorze.envs.core.layout import Field, Layout
 from quatorze.envs.core.state import MAX_SEATS, NOBODY
 from quatorze.envs.jit.arrays import Ints, Matrix, Vector
@@ -54,6 +55,7 @@ from quatorze.envs.le14.combinations import HEAP, ONE, PAIR_HEAP, cards_in, top_
 from quatorze.envs.le14.encoding import OBSERVATION
 from quatorze.envs.le14.hidden import unseen_by
 from quatorze.envs.le14.rules import apply, offer_draw, offer_lay_out, offer_play, survey_table
+from quatorze.envs.le14.spec import SPEC
 from quatorze.envs.le14.state import (
     ACTIONS,
     CARDS,
@@ -95,6 +97,7 @@ _LARGE = 8  # cards; the second draw of a hand that large takes too long to work
 _MOST_SWAPS = 16
 _MOST_ACTIONS = 3 * _MOST_SWAPS + CARDS
 _COUNTS = (HEAP[:, None] >> np.arange(0, 52, 4) & 15).astype(np.float32)
+_is_legal = SPEC.specialise(loops).is_legal
 
 
 def seen_states(observations: NDArray[np.uint8]) -> States:
@@ -122,11 +125,6 @@ def seen_states(observations: NDArray[np.uint8]) -> States:
     possible = (shown <= COPIES).all(axis=1) & hand.any(axis=1)
     states["to_move"], states["winner"] = np.where(possible, 0, NOBODY), NOBODY
     return states
-
-
-@inline_kernel
-def _is_legal(state: State, action: int) -> bool:
-    return state["legal"][action >> 6] >> (action & 63) & 1 != 0
 
 
 @kernel
@@ -180,8 +178,10 @@ def _find_plans(
     prepare(tree, state, _POSITIONS, swaps_left(state), False)
     explore(tree, state["hand"][0], False)
     for node in range(ROOT + NODE_WORDS, tree[END], NODE_WORDS):
+        if not tree[node + NEW_HAND]:
+            continue
         write_swaps(tree, node, swaps)
-        hand, follows = tree[node + HAND], tree[node + NEW_HAND] != 0
+        hand, follows = tree[node + HAND], True
         for place in range(len(begun)):
             follows &= swaps[place] == begun[place]
         if not follows:
